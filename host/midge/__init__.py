@@ -1,0 +1,31 @@
+"""Vision for small robots. Names load on first use, so that `import midge` and `midge --help` are instant."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from midge.errors import BoardError as BoardError
+    from midge.errors import InputError as InputError
+    from midge.errors import MidgeError as MidgeError
+    from midge.errors import MismatchError as MismatchError
+    from midge.events import EVENT_DTYPE as EVENT_DTYPE
+
+_HOMES = {
+    "BoardError": "errors",
+    "EVENT_DTYPE": "events",
+    "InputError": "errors",
+    "MidgeError": "errors",
+    "MismatchError": "errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'midge' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"midge.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

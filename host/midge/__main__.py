@@ -1,0 +1,5 @@
+import sys
+
+from midge.cli import main
+
+sys.exit(main())

@@ -1,0 +1,58 @@
+"""The `midge` command. A subcommand is one module here, with `add_arguments` and `run`, and one line in COMMANDS."""
+
+import argparse
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from midge.errors import InputError, MidgeError
+
+COMMANDS = {
+    "demo": "run every job on simulated scenes through the virtual board",
+    "corners": "find 25 corners in each frame with ACT-CORNER",
+    "filter": "keep the events that come in bursts, as a blinking LED's do",
+    "info": "describe a recording",
+    "convert": "write a recording as AEDAT 4, .npz or CSV",
+    "flash": "install the firmware on a MicroPython board",
+    "verify": "check a board against the host, bit for bit",
+    "doctor": "say why a board is not usable",
+    "train": "evolve ACT-CORNER weights on your photos",
+}
+INTERRUPTED_STATUS = 130
+
+
+def build_parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
+    """Only the `chosen` commands get their arguments, and so their imports."""
+    parser = argparse.ArgumentParser(prog="midge", description="Vision for small robots.")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name in chosen:
+            module = importlib.import_module(f"midge.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    arguments = build_parser(argv[:1]).parse_args(argv)
+    logging.basicConfig(format="midge: %(message)s")
+    logging.getLogger("midge").setLevel(logging.INFO)
+    try:
+        status: int | None = arguments.run(arguments)
+        sys.stdout.flush()
+        return status or 0
+    except MidgeError as error:
+        print(f"midge: {error}", file=sys.stderr)
+        return error.exit_status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
+        return 0
+    except OSError as error:
+        print(f"midge: {error}", file=sys.stderr)
+        return InputError.exit_status
+    except KeyboardInterrupt:
+        return INTERRUPTED_STATUS

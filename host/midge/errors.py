@@ -1,0 +1,25 @@
+"""The errors that users are meant to see. Each says what happened, to which file or port, and what to do next."""
+
+
+class MidgeError(Exception):
+    """The command line prints these without a traceback and exits with `exit_status`."""
+
+    exit_status: int
+
+
+class MismatchError(MidgeError):
+    """The board's output differs from the host's."""
+
+    exit_status = 1
+
+
+class InputError(MidgeError, ValueError):
+    """Bad input or usage."""
+
+    exit_status = 2
+
+
+class BoardError(MidgeError):
+    """Board, camera or link trouble."""
+
+    exit_status = 3

@@ -1,0 +1,44 @@
+"""The event packet that every stage passes on."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from midge.errors import InputError
+
+EVENT_DTYPE = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("p", "u1")])
+MAX_SENSOR_SIDE_PX = 2048
+
+Events = NDArray[Any]
+
+
+def check_sensor(width: int, height: int) -> None:
+    if not (0 < width <= MAX_SENSOR_SIDE_PX and 0 < height <= MAX_SENSOR_SIDE_PX):
+        raise InputError(f"a {width}x{height} sensor is not supported: each side must be 1 to {MAX_SENSOR_SIDE_PX}")
+
+
+def from_columns(t_us: NDArray[Any], x: NDArray[Any], y: NDArray[Any], polarity: NDArray[Any]) -> Events:
+    """Polarity is ON where it is positive, so 0/1, ±1 and booleans all work."""
+    events = np.empty(len(t_us), EVENT_DTYPE)
+    for name, column in (("x", x), ("y", y)):
+        # Checked before narrowing to 16 bits, which would wrap a bad value onto the sensor.
+        if column.dtype != np.uint16 and len(column) and not 0 <= column.min() <= column.max() < MAX_SENSOR_SIDE_PX:
+            raise InputError(f"{name} runs from {column.min()} to {column.max()}, outside any supported sensor")
+        events[name] = column
+    events["t"] = t_us
+    events["p"] = polarity > 0
+    return events
+
+
+def as_events(packet: Events) -> Events:
+    """Any structured array with the fields t, x, y and p as contiguous EVENT_DTYPE, copied only if it must be."""
+    if not isinstance(packet, np.ndarray) or packet.ndim != 1:
+        raise InputError("a packet is a 1-D structured array with the fields t, x, y and p")
+    if packet.dtype == EVENT_DTYPE:
+        return np.ascontiguousarray(packet)
+    if not set("txyp") <= set(packet.dtype.names or ()):
+        raise InputError(f"a packet needs the fields t, x, y and p, but this one has {packet.dtype}")
+    if packet.dtype["t"].kind not in "iu":
+        raise InputError(f"a packet's t is integer microseconds, but this one's is {packet.dtype['t']}")
+    return from_columns(packet["t"], packet["x"], packet["y"], packet["p"])
