@@ -9,13 +9,23 @@ if TYPE_CHECKING:
     from midge.errors import MidgeError as MidgeError
     from midge.errors import MismatchError as MismatchError
     from midge.events import EVENT_DTYPE as EVENT_DTYPE
+    from midge.sinks.conversion import convert as convert
+    from midge.sources import Frame as Frame
+    from midge.sources import Recording as Recording
+    from midge.sources import read as read
+    from midge.sources.summary import info as info
 
 _HOMES = {
     "BoardError": "errors",
     "EVENT_DTYPE": "events",
+    "Frame": "sources",
     "InputError": "errors",
     "MidgeError": "errors",
     "MismatchError": "errors",
+    "Recording": "sources",
+    "convert": "sinks.conversion",
+    "info": "sources.summary",
+    "read": "sources",
 }
 __all__ = list(_HOMES)
 

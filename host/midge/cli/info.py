@@ -1,0 +1,36 @@
+"""`midge info`."""
+
+import argparse
+import json
+from typing import Any
+
+from midge.cli.options import add_source_arguments, open_source, progress
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_source_arguments(parser, events=True, frames=True)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from midge.sources.summary import info
+
+    facts = info(open_source(arguments), progress=progress)
+    print(json.dumps(facts) if arguments.json else _describe(facts))
+
+
+def _describe(facts: dict[str, Any]) -> str:
+    lines = {
+        "format": facts["format"],
+        "size": f"{facts['width']}x{facts['height']}" + (" (inferred from the events)" * facts["size_inferred"]),
+    }
+    if facts["events"] or not facts["frames"]:
+        lines["events"] = f"{facts['events']:,} ({facts['on_events']:,} ON)"
+    if facts["frames"]:
+        lines["frames"] = f"{facts['frames']:,}"
+    if facts["start_us"] is not None:
+        lines["start"] = f"{facts['start_us']} µs"
+        lines["duration"] = f"{facts['duration_us'] / 1e6:.6f} s"
+    if facts["steps_back"]:
+        lines["steps back"] = f"{facts['steps_back']:,} (mended)"
+    return "\n".join(f"{name:<12}{value}" for name, value in lines.items())

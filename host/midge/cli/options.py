@@ -1,0 +1,100 @@
+"""The arguments that commands share. Nothing heavy is imported until a source is opened."""
+
+import argparse
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sized
+from decimal import Decimal
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+if TYPE_CHECKING:
+    from midge.sources import Recording
+
+Item = TypeVar("Item")
+_DURATION_UNITS_US = {"us": 1, "µs": 1, "ms": 1000, "s": 10**6, "min": 60 * 10**6, "h": 3600 * 10**6}
+_PROGRESS_DELAY_S = 0.5
+
+
+class Moment(NamedTuple):
+    us: int
+    from_start: bool  # of the recording; else on its own clock
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"0*([1-9]\d*)[xX×]0*([1-9]\d*)", text.strip())):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size; give width and height in pixels, such as 640x480")
+    return int(match[1]), int(match[2])
+
+
+def parse_moment(text: str) -> Moment:
+    if re.fullmatch(r"-?\d{1,18}", text):
+        return Moment(int(text), from_start=False)
+    if match := re.fullmatch(rf"(\d{{1,12}}(?:\.\d*)?|\.\d+) ?({'|'.join(_DURATION_UNITS_US)})", text):
+        return Moment(round(Decimal(match[1]) * _DURATION_UNITS_US[match[2]]), from_start=True)
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not a time; give whole microseconds on the source's own clock, "
+        "or a duration from its start with a unit, such as 1.5s or 200ms"
+    )
+
+
+def add_source_arguments(
+    parser: argparse.ArgumentParser, *, events: bool, frames: bool, optional: bool = False
+) -> None:
+    """`events` and `frames` say what the command can use; `open_source` refuses a source that has neither."""
+    kinds = ["an event recording"] * events + ["a video, an image or a folder of images"] * frames
+    parser.add_argument("source", metavar="SOURCE", nargs="?" if optional else None, help=", ".join(kinds))
+    parser.set_defaults(size=None, columns=None, time_unit=None, resize=None, takes_events=events, takes_frames=frames)
+    group = parser.add_argument_group("reading SOURCE")
+    group.add_argument(
+        "--start",
+        type=parse_moment,
+        metavar="TIME",
+        help="skip what is earlier: whole µs on the source's own clock, or a duration from its start, such as 1.5s",
+    )
+    group.add_argument("--end", type=parse_moment, metavar="TIME", help="stop before this time, given like --start")
+    if events:
+        group.add_argument("--size", type=parse_size, metavar="WxH", help="the event sensor's size")
+        group.add_argument("--columns", metavar="NAMES", help="the columns of text or an array, such as x,y,p,t")
+        group.add_argument("--time-unit", choices=["s", "ms", "us", "ns"], help="the unit of time in text or an array")
+    if frames:
+        group.add_argument("--resize", type=parse_size, metavar="WxH", help="scale every frame to this size")
+
+
+def open_source(arguments: argparse.Namespace) -> "Recording":
+    from midge.sources import read
+
+    recording = read(
+        arguments.source,
+        size=arguments.size,
+        resize=arguments.resize,
+        columns=arguments.columns,
+        time_unit=arguments.time_unit,
+    )
+    if not arguments.takes_frames:
+        recording.require_events()
+    if not arguments.takes_events:
+        recording.require_frames()
+    start_us, end_us = (
+        None if moment is None else moment.us + (recording.origin_us() if moment.from_start else 0)
+        for moment in (arguments.start, arguments.end)
+    )
+    return recording.between(start_us, end_us)
+
+
+def add_out_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", metavar="FILE", help="write the result to FILE; - is CSV on standard output")
+
+
+def progress(iterable: Iterable[Item], unit: str) -> Iterator[Item]:
+    """Show progress on a terminal once a run proves slow. With the unit "events", a packet counts as its length."""
+    if not sys.stderr.isatty():
+        yield from iterable
+        return
+    from tqdm import tqdm
+
+    packets = unit == "events"
+    total = len(iterable) if isinstance(iterable, Sized) and not packets else None
+    with tqdm(total=total, unit=f" {unit}", unit_scale=packets, delay=_PROGRESS_DELAY_S, leave=False) as bar:
+        for item in iterable:
+            yield item
+            bar.update(len(item) if packets and isinstance(item, Sized) else 1)

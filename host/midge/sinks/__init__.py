@@ -1,0 +1,97 @@
+"""Files out. An event format is one module here, with `open_writer`, and one line in EVENT_FORMATS."""
+
+import importlib
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from midge.errors import BoardError, InputError, MismatchError
+from midge.events import Events, as_events, check_sensor
+from midge.sinks import csv_text
+from midge.sinks.staging import PathLike, atomic_path, is_stream, writing
+
+__all__ = ["Sink", "atomic_path", "open_events", "open_rows"]
+
+EVENT_FORMATS = {".aedat4": "aedat4", ".npz": "npz", ".csv": "csv_text"}
+ROW_SUFFIXES = (".csv", ".txt")
+_KEEPS_ROWS = (KeyboardInterrupt, BoardError, MismatchError)
+
+Write = Callable[[NDArray[Any]], None]
+Opener = Callable[[Path | None], AbstractContextManager[Write]]  # None is standard output
+
+
+class Sink:
+    """Takes structured arrays, and counts their rows."""
+
+    def __init__(self, write: Write) -> None:
+        self.count = 0
+        self._write = write
+
+    def write(self, rows: NDArray[Any]) -> None:
+        if len(rows):
+            self._write(rows)
+            self.count += len(rows)
+
+
+@contextmanager
+def open_events(
+    out: PathLike | None, width: int, height: int, *, inputs: Iterable[PathLike | None] = ()
+) -> Iterator[Sink]:
+    """Write packets of events in the format of `out`'s suffix. "-" is CSV on standard output, and None discards."""
+    check_sensor(width, height)
+
+    @contextmanager
+    def opener(path: Path | None) -> Iterator[Write]:
+        module = importlib.import_module(f"midge.sinks.{EVENT_FORMATS[suffix]}")
+        with module.open_writer(path, width, height) as write:
+            yield lambda packet: write(on_sensor(as_events(packet)))
+
+    def on_sensor(events: Events) -> Events:
+        if events["x"].max() >= width or events["y"].max() >= height:
+            raise InputError(f"{out}: an event lies outside the {width}x{height} sensor; open it with the true size")
+        return events
+
+    suffix = _suffix(out, EVENT_FORMATS)
+    with _open(out, opener, inputs) as sink:
+        yield sink
+
+
+@contextmanager
+def open_rows(out: PathLike | None, dtype: DTypeLike, *, inputs: Iterable[PathLike | None] = ()) -> Iterator[Sink]:
+    """Write structured rows as CSV under the names in `dtype`. "-" is standard output, and None discards."""
+    _suffix(out, ROW_SUFFIXES)
+    with _open(out, lambda path: csv_text.open_table(path, np.dtype(dtype)), inputs) as sink:
+        yield sink
+
+
+def _suffix(out: PathLike | None, known: Collection[str]) -> str:
+    if out is None or out == "-":
+        return ".csv"
+    if (suffix := Path(out).suffix.lower()) in known:
+        return suffix
+    if is_stream(Path(out)):
+        return ".csv"
+    raise InputError(f"{out}: cannot write that kind of file; end its name in {', '.join(known)}, or give - for CSV")
+
+
+@contextmanager
+def _open(out: PathLike | None, opener: Opener, inputs: Iterable[PathLike | None]) -> Iterator[Sink]:
+    sink = Sink(lambda rows: None)
+    if out is None:
+        yield sink
+    elif out == "-":
+        with opener(None) as write:
+            yield Sink(write)
+    else:
+        with (
+            atomic_path(
+                out, inputs=inputs, keep=lambda error: isinstance(error, _KEEPS_ROWS) and sink.count > 0
+            ) as path,
+            opener(path) as write,
+        ):
+            sink = Sink(writing(out)(write))
+            yield sink

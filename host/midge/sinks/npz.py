@@ -1,0 +1,47 @@
+"""Events as the arrays t, x, y and p, with width and height."""
+
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.lib import format as npy
+
+from midge.events import EVENT_DTYPE, Events
+
+
+@contextmanager
+def open_writer(path: Path, width: int, height: int) -> Iterator[Callable[[Events], None]]:
+    """A zip takes one member at a time, so the columns wait on disk; beside the output, as /tmp may be memory."""
+    with ExitStack() as stack:
+        folder = path.parent if path.is_file() else None
+        spools = {name: stack.enter_context(tempfile.TemporaryFile(dir=folder)) for name in "txyp"}
+        count = 0
+
+        def write(events: Events) -> None:
+            nonlocal count
+            for name, spool in spools.items():
+                spool.write(events[name].copy().data)
+            count += len(events)
+
+        try:
+            yield write
+        finally:
+            with path.open("wb") as file, zipfile.ZipFile(file, "w") as archive:
+                for name, spool in spools.items():
+                    _store_column(archive, name, spool, count)
+                for name, side in (("width", width), ("height", height)):
+                    with archive.open(f"{name}.npy", "w") as member:
+                        np.save(member, np.int64(side))
+
+
+def _store_column(archive: zipfile.ZipFile, name: str, spool: IO[bytes], count: int) -> None:
+    spool.truncate(count * EVENT_DTYPE[name].itemsize)  # Ctrl-C may have come between two columns
+    spool.seek(0)
+    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+        npy.write_array_header_1_0(member, {"descr": EVENT_DTYPE[name].str, "fortran_order": False, "shape": (count,)})
+        shutil.copyfileobj(spool, member)

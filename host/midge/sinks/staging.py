@@ -1,0 +1,79 @@
+"""Writes beside the target and renames on success, so that a failed run never destroys an earlier result."""
+
+import itertools
+import logging
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from midge.errors import InputError
+
+log = logging.getLogger(__name__)
+PathLike = str | os.PathLike[str]
+_OPEN_FILE_NAMES = ("/dev/stdout", "/dev/stderr", "/dev/fd/*", "/proc/*/fd/*")
+
+
+def is_stream(path: Path) -> bool:
+    """A device, a pipe, or a name for a file that is already open: all are written in place."""
+    return any(map(path.match, _OPEN_FILE_NAMES)) or (path.exists() and not path.is_file() and not path.is_dir())
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[None]:
+    """Put the output's name on the errors of whatever writes it."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror or error}); choose another place") from None
+
+
+@contextmanager
+def atomic_path(
+    path: PathLike,
+    *,
+    inputs: Iterable[PathLike | None] = (),
+    keep: Callable[[BaseException], bool] = lambda error: False,
+) -> Iterator[Path]:
+    """Give a path to write, with the same suffix, which becomes `path` if the block succeeds.
+
+    After an error it is deleted, unless `keep(error)`: then it takes a name that is still free.
+    """
+    path = Path(path)
+    with writing(path):
+        for source in inputs:
+            if source is not None and path.is_file() and Path(source).exists() and path.samefile(source):
+                raise InputError(f"{path}: is also an input, and would be overwritten; choose another name")
+        if path.is_dir():
+            raise InputError(f"{path}: is a folder; give the name of a file in it")
+    if is_stream(path):
+        yield path
+        return
+
+    target = path.resolve()  # a link stays a link
+    staged = target.with_name(f".midge-{secrets.token_hex(4)}{path.suffix}")
+    with writing(path):
+        if target.exists():
+            target.open("ab").close()  # a rename would get past a write-protected file
+        staged.touch(exist_ok=False)
+    try:
+        yield staged
+        with writing(path):
+            if target.exists():
+                shutil.copymode(target, staged)
+            staged.replace(target)
+    except BaseException as error:
+        if keep(error):
+            log.warning("stopped early; the output so far is in %s", staged.replace(_free_name(target)))
+        raise
+    finally:
+        staged.unlink(missing_ok=True)
+
+
+def _free_name(target: Path) -> Path:
+    tags = itertools.chain(["", ".partial"], (f".partial{number}" for number in itertools.count(2)))
+    return next(name for tag in tags if not (name := target.with_stem(target.stem + tag)).exists())

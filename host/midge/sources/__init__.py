@@ -1,0 +1,84 @@
+"""Files in. A format is one module here, with `open_file`, and one line in FORMATS."""
+
+import importlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from midge.errors import InputError
+from midge.events import check_sensor
+from midge.sources.base import IMAGE_SUFFIXES, Hints, Size, Source, blaming
+from midge.sources.recording import Frame, Recording
+
+__all__ = ["Frame", "Recording", "as_recording", "read"]
+
+FORMATS = {
+    "aedat2": (".aedat", ".aedat2"),
+    "aedat4": (".aedat4",),
+    "prophesee_raw": (".raw",),
+    "prophesee_dat": (".dat",),
+    "event_stream": (".es",),
+    "text": (".csv", ".tsv", ".txt"),
+    "arrays": (".npy", ".npz"),
+    "images": IMAGE_SUFFIXES,
+    "video": (".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv"),
+}
+# These outrank the suffix: jAER has named its files .dat and .aedat, whatever their version.
+SIGNATURES = {b"#!AER-DAT2": "aedat2", b"#!AER-DAT4": "aedat4"}
+MAX_FRAME_SIDE_PX = 16384
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    size: Size | None = None,
+    start_us: int | None = None,
+    end_us: int | None = None,
+    resize: Size | None = None,
+    columns: str | Sequence[str] | None = None,
+    time_unit: str | None = None,
+) -> Recording:
+    """Open a recording, a video, an image or a folder of images.
+
+    `size` is the event sensor's (width, height), and `resize` the one to scale frames to. `start_us` is included
+    and `end_us` is not; both are on the source's own clock. `columns` (such as "x,y,p,t") and `time_unit`
+    (s, ms, us or ns) settle what a text file or a bare array leaves open.
+    """
+    path = Path(path)
+    with blaming(path):
+        if size is not None:
+            check_sensor(*size)
+        if resize is not None and not all(0 < side <= MAX_FRAME_SIDE_PX for side in resize):
+            raise InputError(f"cannot resize to {resize[0]}x{resize[1]}: each side must be 1 to {MAX_FRAME_SIDE_PX}")
+        module = importlib.import_module(f"midge.sources.{_format_of(path)}")
+        names = columns.split(",") if isinstance(columns, str) else columns
+        source: Source = module.open_file(path, Hints(size, names, time_unit))
+        if size is not None and source.packets is None:
+            raise InputError("holds frames, and --size is for event sensors; scale frames with --resize WxH")
+        if size is None and source.size is not None:
+            check_sensor(*source.size)
+    return Recording(path, source, size, resize, start_us, end_us)
+
+
+def as_recording(source: Recording | str | os.PathLike[str]) -> Recording:
+    return source if isinstance(source, Recording) else read(source)
+
+
+def _format_of(path: Path) -> str:
+    if path.is_dir():
+        return "images"
+    if not path.exists():
+        raise InputError("no such file or folder; check the path")
+    if not path.is_file():
+        raise InputError("is a pipe or a device, which can be read only once; save it to a file first")
+    with path.open("rb") as file:
+        start = file.read(max(map(len, SIGNATURES)))
+    if not start:
+        raise InputError("the file is empty; record or copy it again")
+    if start in SIGNATURES:
+        return SIGNATURES[start]
+    for name, suffixes in FORMATS.items():
+        if path.suffix.lower() in suffixes:
+            return name
+    known = " ".join(suffix for suffixes in FORMATS.values() for suffix in suffixes)
+    raise InputError(f"not a kind of file that midge reads; rename or convert it to one of {known}")

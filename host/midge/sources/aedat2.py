@@ -1,0 +1,61 @@
+"""jAER's AEDAT 2.0: a header of # lines, then big-endian pairs of a 32-bit address and a 32-bit time in µs."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from midge.errors import InputError
+from midge.events import Events, from_columns
+from midge.sources.base import MAX_PACKET_EVENTS, Hints, Size, Source, damaged
+from midge.sources.binary import read_header, read_records
+
+_RECORD = np.dtype([("address", ">u4"), ("t", ">u4")])
+_DVS128_SIZE = (128, 128)
+_DVS128_NOT_AN_EVENT = 1 << 15  # a sync pulse
+_DAVIS_NOT_AN_EVENT = 1 << 31 | 1 << 10  # a frame or IMU sample, or an external pulse
+_DAVIS_SIZES = {"128": (128, 128), "208": (208, 192), "240": (240, 180), "346": (346, 260), "640": (640, 480)}
+
+
+def open_file(path: Path, hints: Hints) -> Source:
+    header = read_header(path, b"#")
+    version = header.find(r"\A!AER-DAT(\d\.\d)")
+    if version is None:
+        raise damaged("an AEDAT file")
+    if version != "2.0":
+        raise InputError(f"AEDAT {version} is not supported; convert it to AEDAT 4 with iniVation's DV")
+    chip = header.find(r"^AEChip:\s*\S*?(\w+)$") or _guess_chip(path, header.size_bytes)
+    if re.search("(dvs|tmpdiff)128", chip, re.IGNORECASE):
+        return Source("AEDAT 2 (DVS128)", _DVS128_SIZE, partial(_dvs128, path, header.size_bytes), wrap_us=1 << 32)
+    if "davis" not in chip.lower():
+        raise InputError(f"only the DVS128 and DAVIS chips are supported, not {chip}; export the events as text")
+    size = next((size for model, size in _DAVIS_SIZES.items() if model in chip), hints.size)
+    if size is None:
+        raise InputError("does not say which DAVIS recorded it, and its events are stored mirrored; give --size WxH")
+    return Source("AEDAT 2 (DAVIS)", size, partial(_davis, path, header.size_bytes, size), wrap_us=1 << 32)
+
+
+def _guess_chip(path: Path, offset_bytes: int) -> str:
+    """Old files name no chip. Only a DVS128's addresses fit 16 bits."""
+    records = next(read_records(path, offset_bytes, _RECORD, MAX_PACKET_EVENTS), np.empty(0, _RECORD))
+    return "DAVIS" if records["address"].max(initial=0) >> 16 else "DVS128"
+
+
+def _kept(path: Path, offset_bytes: int, not_an_event: int) -> Iterator[tuple[Events, Events]]:
+    for records in read_records(path, offset_bytes, _RECORD, MAX_PACKET_EVENTS):
+        address = records["address"].astype(np.uint32)
+        keep = address & not_an_event == 0
+        yield records["t"][keep], address[keep].view(np.int32)
+
+
+def _dvs128(path: Path, offset_bytes: int) -> Iterator[Events]:
+    for t_us, address in _kept(path, offset_bytes, _DVS128_NOT_AN_EVENT):
+        yield from_columns(t_us, 127 - (address >> 1 & 127), 127 - (address >> 8 & 127), ~address & 1)
+
+
+def _davis(path: Path, offset_bytes: int, size: Size) -> Iterator[Events]:
+    for t_us, address in _kept(path, offset_bytes, _DAVIS_NOT_AN_EVENT):
+        x, y = size[0] - 1 - (address >> 12 & 1023), size[1] - 1 - (address >> 22 & 511)
+        yield from_columns(t_us, x, y, address & 1 << 11)

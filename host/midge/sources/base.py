@@ -1,0 +1,59 @@
+"""What a format's module hands to a Recording."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from midge.errors import InputError
+from midge.events import Events
+
+MAX_PACKET_EVENTS = 1 << 16
+IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp")
+
+Size = tuple[int, int]
+Picture = tuple[int | None, NDArray[Any]]  # its time in µs, and its pixels as stored: grey, BGR or BGRA
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says about a file that the file may not say itself."""
+
+    size: Size | None = None
+    columns: Sequence[str] | None = None
+    time_unit: str | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """An opened file. Each call of `packets` or `pictures` starts again, and gives times as they are stored."""
+
+    format: str
+    size: Size | None = None  # of the event sensor, if the file states it
+    packets: Callable[[], Iterator[Events]] | None = None
+    pictures: Callable[[], Iterator[Picture]] | None = None
+    wrap_us: int | None = None  # the period of the events' stamps
+    checks_bounds: bool = False  # the decoder itself refuses events outside `size`
+
+
+class CutShortError(Exception):
+    """Raised by a reader after its last whole event or frame. The user sees a warning."""
+
+
+def damaged(what: str, detail: object = None) -> InputError:
+    reason = f" ({detail})" if detail else ""
+    return InputError(f"not {what}, or a damaged one{reason}; check that the suffix is right and the copy is whole")
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Put the file's name on the errors of whatever reads it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror or error}); check the file and its rights") from None

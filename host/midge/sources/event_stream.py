@@ -1,0 +1,42 @@
+"""Event Stream (.es), through faery, which also turns the image the right way up. Its time cannot step back."""
+
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import faery
+
+from midge.events import EVENT_DTYPE, Events
+from midge.sources.base import CutShortError, Hints, Source, damaged
+
+_ADDRESS = struct.Struct("<HH")  # the last bytes of every event: x, and y from the bottom
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # faery raises the bare class
+        raise damaged("an Event Stream file of DVS or ATIS events", error) from None
+
+
+def open_file(path: Path, hints: Hints) -> Source:
+    with _decoding():
+        decoder = faery.events_stream_from_file(path, file_type="es")
+    return Source("Event Stream", decoder.dimensions(), partial(_packets, path, decoder), checks_bounds=True)
+
+
+def _packets(path: Path, decoder: faery.file_decoder.Decoder) -> Iterator[Events]:
+    last_address = None
+    with _decoding():
+        for events in filter(len, decoder):
+            last_address = _ADDRESS.pack(events["x"][-1], decoder.dimensions()[1] - 1 - events["y"][-1])
+            yield events.view(EVENT_DTYPE)
+    if last_address and decoder.event_type == "dvs":  # faery drops half an event without a word
+        with path.open("rb") as file:
+            file.seek(-_ADDRESS.size, os.SEEK_END)
+            if file.read() != last_address:
+                raise CutShortError

@@ -1,0 +1,45 @@
+"""An image, or a folder of them in natural order."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from midge.errors import InputError
+from midge.sources.base import IMAGE_SUFFIXES, Hints, Picture, Source, damaged
+from midge.sources.opencv import silenced
+
+
+def open_file(path: Path, hints: Hints) -> Source:
+    if not path.is_dir():
+        return Source("image", pictures=partial(_pictures, [path]))
+    files = [
+        file
+        for file in path.iterdir()
+        if file.suffix.lower() in IMAGE_SUFFIXES and not file.name.startswith(".") and file.is_file()
+    ]
+    if not files:
+        raise InputError(f"has no images ({' '.join(IMAGE_SUFFIXES)}); give the folder that holds them, or one file")
+    return Source("image folder", pictures=partial(_pictures, sorted(files, key=_natural_order)))
+
+
+def _natural_order(file: Path) -> tuple[list[str | Decimal], str]:
+    """2 comes before 10. A name that is one decimal number is a time, so there 0.15 comes before 0.2."""
+    number = r"(\d+\.\d+)" if re.fullmatch(r"\D*\d+\.\d+\D*", file.stem) else r"(\d+)"
+    parts = re.split(number, file.stem.casefold())
+    return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)], file.name
+
+
+def _pictures(files: Sequence[Path]) -> Iterator[Picture]:
+    for file in files:
+        data, pixels = np.fromfile(file, np.uint8), None
+        with silenced(), suppress(cv2.error):
+            pixels = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH)
+        if pixels is None:
+            raise damaged("an image", file.name)
+        yield None, pixels

@@ -1,0 +1,218 @@
+"""A source with everything that all formats share: mended time, the time window, the sensor's size and warnings."""
+
+import copy
+import logging
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from midge.errors import InputError
+from midge.events import EVENT_DTYPE, Events, check_sensor
+from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Picture, Size, Source, blaming
+from midge.sources.clock import Clock
+from midge.sources.pixels import to_grey
+
+log = logging.getLogger(__name__)
+Item = TypeVar("Item")
+_PICTURE_DTYPE = np.dtype([("t", "<i8"), ("pixels", object)])
+
+
+class Frame(NamedTuple):
+    index: int  # type: ignore[assignment]  # counted from the start of the source, whatever the time window
+    t_us: int | None
+    pixels: NDArray[np.uint8]
+
+
+class Recording:
+    """Made by `midge.read`. Iterate it for packets of events; each iteration reads the file again."""
+
+    def __init__(
+        self,
+        path: Path,
+        source: Source,
+        size: Size | None = None,
+        resize: Size | None = None,
+        start_us: int | None = None,
+        end_us: int | None = None,
+    ) -> None:
+        self.path = path
+        self.format = source.format
+        self.has_events = source.packets is not None
+        self.has_frames = source.pictures is not None
+        self._source = source
+        self._size = (size or source.size) if self.has_events else resize
+        self._resize = resize
+        self.size_inferred = self.has_events and self._size is None
+        self._steps_back: dict[str, int] = {}
+        self._warned: set[str] = set()
+        self._set_window(start_us, end_us)
+
+    @property
+    def width(self) -> int:
+        """Of the event sensor, or else of the first frame. A size that must be inferred costs one pass."""
+        return self._known_size()[0]
+
+    @property
+    def height(self) -> int:
+        return self._known_size()[1]
+
+    @property
+    def steps_back(self) -> int:
+        """How often time stepped back in what has been read so far."""
+        return sum(self._steps_back.values())
+
+    def __repr__(self) -> str:
+        return f"<Recording {self.path} ({self.format})>"
+
+    def __iter__(self) -> Iterator[Events]:
+        self.require_events()
+        return self._windowed(self._mended(self._checked_packets(), "event", self._source.wrap_us))
+
+    def events(self) -> Events:
+        """All events in one array."""
+        data = bytearray()
+        for packet in self:
+            data += packet.view(np.uint8).data  # far faster than concatenating structured arrays
+        return np.frombuffer(data, EVENT_DTYPE)
+
+    def frames(self) -> Iterator[Frame]:
+        self.require_frames()
+        return self._windowed_frames()
+
+    def require_events(self) -> None:
+        if not self.has_events:
+            raise InputError(f"{self.path}: holds frames, not events; give a recording from an event camera")
+
+    def require_frames(self) -> None:
+        if not self.has_frames:
+            raise InputError(f"{self.path}: holds events, not frames; give a video, an image or a folder of images")
+
+    def between(self, start_us: int | None, end_us: int | None) -> "Recording":
+        """The same source through another time window."""
+        other = copy.copy(self)
+        other._steps_back = {}
+        other._set_window(start_us, end_us)
+        return other
+
+    def origin_us(self) -> int:
+        """The time of the source's first event, or else of its first frame, whatever the time window."""
+        if self.has_events:
+            first = next(Clock(self._source.wrap_us).mend(self._checked_packets()), None)
+            return 0 if first is None else int(first["t"][0])
+        return self._needs_time(next(self._stored_pictures(), (0,))[0])
+
+    def _set_window(self, start_us: int | None, end_us: int | None) -> None:
+        if start_us is not None and end_us is not None and end_us <= start_us:
+            raise InputError(f"{self.path}: the end ({end_us} µs) must come after the start ({start_us} µs)")
+        self._start_us, self._end_us = start_us, end_us
+
+    def _known_size(self) -> Size:
+        if self._size is None and self.has_events:
+            for _ in self._checked_packets():
+                pass
+        if self._size is None:
+            height, width = next(self._stored_pictures())[1].shape[:2]
+            self._size = width, height
+        return self._size
+
+    def _warn_once(self, topic: str, message: str) -> None:
+        if topic not in self._warned:
+            self._warned.add(topic)
+            log.warning("%s: %s", self.path, message)
+
+    def _guarded(self, items: Iterator[Item]) -> Iterator[Item]:
+        with blaming(self.path):
+            try:
+                yield from items
+            except CutShortError:
+                self._warn_once("cut", "the file is cut short; everything whole before the cut is used")
+
+    def _checked_packets(self) -> Iterator[Events]:
+        assert self._source.packets
+        packets = self._source.packets()
+        if self._source.checks_bounds and self._size is not None and self._size == self._source.size:
+            yield from self._guarded(packets)
+            return
+        extent = [1, 1]
+        yield from self._guarded(self._measured(packets, extent))
+        if self._size is None:
+            self._size = extent[0], extent[1]
+            log.info("%s: states no sensor size; its events span %dx%d (--size WxH sets it)", self.path, *extent)
+
+    def _measured(self, packets: Iterator[Events], extent: list[int]) -> Iterator[Events]:
+        """Grow `extent` to the width and height that the events need, and refuse one past the sensor's."""
+        for packet in filter(len, packets):
+            extent[:] = (max(side, int(packet[axis].copy().max()) + 1) for side, axis in zip(extent, "xy", strict=True))
+            if self._size is None:
+                check_sensor(*extent)
+            elif extent[0] > self._size[0] or extent[1] > self._size[1]:
+                raise InputError(
+                    f"has events as far as x={extent[0] - 1}, y={extent[1] - 1}, outside the "
+                    f"{self._size[0]}x{self._size[1]} sensor; give the true size with --size WxH"
+                )
+            yield packet
+
+    def _mended(self, packets: Iterable[NDArray[Any]], kind: str, wrap_us: int | None = None) -> Iterator[NDArray[Any]]:
+        clock = Clock(wrap_us)
+        for packet in clock.mend(packets):
+            self._steps_back[kind] = clock.steps_back
+            yield packet
+            if self._end_us is not None and packet["t"][-1] >= self._end_us:
+                break
+        if clock.steps_back:
+            times = "once" if clock.steps_back == 1 else f"{clock.steps_back} times"
+            self._warn_once(kind, f"{kind} time stepped back {times} and was mended")
+
+    def _windowed(self, packets: Iterator[Events]) -> Iterator[Events]:
+        empty = True
+        for packet in packets:
+            first = 0 if self._start_us is None else int(np.searchsorted(packet["t"], self._start_us))
+            last = len(packet) if self._end_us is None else int(np.searchsorted(packet["t"], self._end_us))
+            for start in range(first, last, MAX_PACKET_EVENTS):
+                empty = False
+                yield packet[start : min(start + MAX_PACKET_EVENTS, last)]
+        if empty:
+            self._explain_empty_window()
+
+    def _explain_empty_window(self) -> None:
+        if self._start_us is not None or self._end_us is not None:
+            self._warn_once(
+                "window",
+                f"nothing lies between --start and --end; its clock starts at {self.origin_us()} µs, "
+                "and a time with a unit, such as 1.5s, counts from there",
+            )
+
+    def _stored_pictures(self) -> Iterator[Picture]:
+        assert self._source.pictures
+        return self._guarded(self._source.pictures())
+
+    def _mended_pictures(self) -> Iterator[Picture]:
+        pictures = self._stored_pictures()
+        for first in pictures:
+            if first[0] is None:
+                yield from chain([first], pictures)
+            else:
+                rows = (np.array([picture], _PICTURE_DTYPE) for picture in chain([first], pictures))
+                for packet in self._mended(rows, "frame"):
+                    yield from packet.tolist()
+            return
+
+    def _windowed_frames(self) -> Iterator[Frame]:
+        empty = True
+        for index, (t_us, pixels) in enumerate(self._mended_pictures()):
+            early = self._start_us is not None and self._needs_time(t_us) < self._start_us
+            late = self._end_us is not None and self._needs_time(t_us) >= self._end_us
+            if not early and not late:
+                empty = False
+                yield Frame(index, t_us, to_grey(pixels, self._resize))
+        if empty:
+            self._explain_empty_window()
+
+    def _needs_time(self, t_us: int | None) -> int:
+        if t_us is None:
+            raise InputError(f"{self.path}: images have no times, so --start and --end do not apply; leave them out")
+        return t_us
