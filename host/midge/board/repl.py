@@ -1,0 +1,167 @@
+"""Run code on a board through MicroPython's raw REPL. mpremote speaks the protocol; here every wait has an end."""
+
+import ast
+import contextlib
+import struct
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import serial
+from mpremote.transport import TransportError
+from mpremote.transport_serial import SerialTransport
+
+from midge.board.ports import TIMEOUT_S
+from midge.board.uf2 import INSTALL_MICROPYTHON
+from midge.errors import BoardError
+
+SERVE = "import midge_board; midge_board.serve()"
+RAW_BANNER = b"raw REPL; CTRL-B to exit\r\n"
+SOFT_REBOOT = b"soft reboot\r\n"
+ENTER_RAW, LEAVE_RAW, INTERRUPT, RESET = b"\r\x01", b"\r\x02", b"\r\x03", b"\x04"
+# The firmware takes Ctrl-C for what it is only after 50 ms of silence, or after a second of it in mid-frame.
+SILENCE_S = 0.1
+BANNER_WAITS_S = (0.3, 1.5, 2.0)
+ANSWER_TIMEOUT_S = 15.0  # a slow boot.py, or erasing a large flash sector
+
+
+class BoardCodeError(BoardError):
+    """Code sent to the board raised. `reason` is the last line of its traceback."""
+
+    def __init__(self, port: str | None, traceback: bytes) -> None:
+        self.reason = traceback.decode(errors="replace").strip().splitlines()[-1]
+        super().__init__(f"the board on {port} raised {self.reason}. Plug it in again, and run `midge doctor`")
+
+
+class _Transport(SerialTransport):  # type: ignore[misc]
+    """mpremote's transport, on a port that is already open."""
+
+    def __init__(self, port: serial.Serial) -> None:
+        self.serial = port
+        self.use_raw_paste = True
+
+    def read_until(self, _min_num_bytes: int, ending: bytes, **_: object) -> bytes:
+        # mpremote's own polls every 10 ms, and never gives up on a device that keeps talking.
+        data: bytes = self.serial.read_until(ending)
+        if not data.endswith(ending):
+            raise TransportError("no answer")
+        return data
+
+
+class Repl:
+    """Made by `raw_repl`."""
+
+    def __init__(self, serial_port: serial.Serial) -> None:
+        self.port = serial_port.port
+        self._serial = serial_port
+        self._transport = _Transport(serial_port)
+
+    def run(self, code: str) -> str:
+        """Returns what the code printed. Put outside text into `code` with `!r`."""
+        with self._talking():
+            output, traceback = self._transport.exec_raw(code)
+        if traceback:
+            raise BoardCodeError(self.port, traceback)
+        return str(output.decode(errors="replace"))
+
+    def evaluate(self, expression: str) -> Any:
+        """The value must have a literal's repr."""
+        output = self.run(f"print(repr({expression}))")
+        try:
+            return ast.literal_eval(output)
+        except (SyntaxError, ValueError):
+            raise BoardError(
+                f"the board on {self.port} printed {output[:80]!r} instead of an answer. "
+                "Stop whatever its boot.py leaves running"
+            ) from None
+
+    def launch(self, code: str) -> None:
+        """Start code that takes the port over. From the moment this returns, byte 0x03 is data to it."""
+        with self._talking():
+            self._transport.exec_raw_no_follow(f"import micropython; micropython.kbd_intr(-1); print(end='!')\n{code}")
+            self._transport.read_until(1, b"!")
+
+    def reset(self) -> None:
+        """Stop whatever runs, and come to a fresh interpreter that has not run main.py."""
+        with self._talking():
+            if not any(self._interrupt(wait_s) for wait_s in BANNER_WAITS_S):
+                raise BoardError(
+                    f"no MicroPython answers on {self.port}. If the board has it, plug the board in again. "
+                    f"{INSTALL_MICROPYTHON}"
+                )
+        with self._talking():
+            self._serial.write(RESET)
+            self._transport.read_until(1, SOFT_REBOOT)
+            self._transport.read_until(1, RAW_BANNER)
+
+    def restart(self) -> None:
+        """Leave the REPL, and let the board run its boot.py and main.py."""
+        with self._talking():
+            self._serial.write(INTERRUPT + LEAVE_RAW)
+            self._transport.read_until(1, b">>> ")
+            self._serial.write(RESET)
+            self._transport.read_until(1, SOFT_REBOOT)
+
+    def _interrupt(self, wait_s: float) -> bool:
+        self._serial.timeout = wait_s
+        for keys in (INTERRUPT, ENTER_RAW):  # apart, since Ctrl-C clears the board's input
+            time.sleep(SILENCE_S)
+            self._serial.read(self._serial.in_waiting)
+            self._serial.write(keys)
+        return self._serial.read_until(RAW_BANNER).endswith(RAW_BANNER)
+
+    @contextlib.contextmanager
+    def _talking(self) -> Iterator[None]:
+        """Lend the port our timeouts, and turn its failures into BoardError."""
+        timeouts = self._serial.timeout, self._serial.write_timeout
+        try:
+            self._serial.timeout, self._serial.write_timeout = ANSWER_TIMEOUT_S, TIMEOUT_S
+            yield
+        except (OSError, TransportError, struct.error) as error:
+            raise BoardError(f"the board on {self.port} stopped answering ({error}). Plug it in again") from None
+        finally:
+            with contextlib.suppress(OSError):  # unplugged
+                self._serial.timeout, self._serial.write_timeout = timeouts
+
+
+@contextlib.contextmanager
+def raw_repl(serial_port: serial.Serial) -> Iterator[Repl]:
+    """Borrow the board. However the block ends, the board goes back to its own program."""
+    repl = _fresh(serial_port)
+    with _restarting_on_error(repl):
+        yield repl
+    repl.restart()
+
+
+def start_firmware(serial_port: serial.Serial) -> None:
+    """Stop whatever the board runs and start the installed firmware, which is listening when this returns."""
+    repl = _fresh(serial_port)
+    with _restarting_on_error(repl):
+        require_package(repl, "midge_board")
+    repl.launch(SERVE)
+
+
+def require_package(repl: Repl, package: str) -> None:
+    """Import one of midge's packages on the board."""
+    try:
+        repl.run(f"import {package}")
+    except BoardCodeError as error:
+        absent = f"no module named {package!r}" in error.reason
+        trouble = "is not installed" if absent else f"does not load ({error.reason})"
+        raise BoardError(f"midge's firmware {trouble} on {repl.port}. Run `midge flash`") from None
+
+
+def _fresh(serial_port: serial.Serial) -> Repl:
+    repl = Repl(serial_port)
+    repl.reset()
+    return repl
+
+
+@contextlib.contextmanager
+def _restarting_on_error(repl: Repl) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        with contextlib.suppress(BoardError):  # the first error is the one to tell
+            repl.restart()
+        raise
