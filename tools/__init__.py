@@ -1,0 +1,1 @@
+"""For developers of midge; none of this ships."""
