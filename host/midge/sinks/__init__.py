@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -83,15 +83,17 @@ def _open(out: PathLike | None, opener: Opener, inputs: Iterable[PathLike | None
     sink = Sink(lambda rows: None)
     if out is None:
         yield sink
-    elif out == "-":
-        with opener(None) as write:
-            yield Sink(write)
-    else:
-        with (
-            atomic_path(
-                out, inputs=inputs, keep=lambda error: isinstance(error, _KEEPS_ROWS) and sink.count > 0
-            ) as path,
-            opener(path) as write,
-        ):
-            sink = Sink(writing(out)(write))
+        return
+
+    def keep(error: BaseException) -> bool:
+        return isinstance(error, _KEEPS_ROWS) and sink.count > 0
+
+    with nullcontext() if out == "-" else atomic_path(out, inputs=inputs, keep=keep) as path:
+        writer = ExitStack()  # opened and closed by hand, so that only its own errors are blamed on `out`
+        with writing(out):
+            sink = Sink(writing(out)(writer.enter_context(opener(path))))
+        try:
             yield sink
+        finally:
+            with writing(out):
+                writer.close()

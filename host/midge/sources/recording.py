@@ -191,7 +191,8 @@ class Recording:
         return self._guarded(self._source.pictures())
 
     def _mended_pictures(self) -> Iterator[Picture]:
-        pictures = self._stored_pictures()
+        # Grey first, because the Clock may hold some back.
+        pictures = ((t_us, to_grey(pixels, self._resize)) for t_us, pixels in self._stored_pictures())
         for first in pictures:
             if first[0] is None:
                 yield from chain([first], pictures)
@@ -208,7 +209,7 @@ class Recording:
             late = self._end_us is not None and self._needs_time(t_us) >= self._end_us
             if not early and not late:
                 empty = False
-                yield Frame(index, t_us, to_grey(pixels, self._resize))
+                yield Frame(index, t_us, pixels)
         if empty:
             self._explain_empty_window()
 

@@ -51,10 +51,11 @@ def _packets(path: Path, layout: Layout) -> Iterator[Events]:
                 if respelled.isspace():
                     raise ValueError  # or NumPy warns
                 rows = np.loadtxt(lines, dtype, delimiter=layout.separator, comments=None, quotechar='"', ndmin=1)
+                events = layout.timescale.events(*(rows[f"f{position}"] for position in layout.roles.positions))
             except ValueError:
                 yield from _tidied(block.split("\n"), lines_read + 1, layout)
             else:
-                yield layout.timescale.events(*(rows[f"f{position}"] for position in layout.roles.positions))
+                yield events
             lines_read += len(lines) - 1
 
 

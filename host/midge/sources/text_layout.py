@@ -15,6 +15,8 @@ from midge.sources.columns import Roles, Timescale, match_names, roles_by_hint, 
 _SEPARATORS = (";", "\t", ",", "|", None)
 _COMMENT_MARKS = ("#", "%", "//")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII)
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")  # a bad value, not a comment
+_GROUPED = re.compile(r"0|[1-9]\d{0,2}([.,]\d{3})*")
 _SIZE_LINE = re.compile(r'"?(\d+)[\s,;x"]+(\d+)[\s,;"]*')
 BOOLEANS = {"true": "1", "false": "0"}
 
@@ -32,7 +34,7 @@ class Layout:
 
 def split(line: str, separator: str | None) -> list[str]:
     """A line's fields, or none for a comment or an empty row."""
-    line = line.partition("#")[0]
+    line = _SPREADSHEET_ERROR.sub("error", line).partition("#")[0]
     if line.lstrip(' \t"').startswith(_COMMENT_MARKS):
         return []
     if separator is None:
@@ -71,13 +73,24 @@ def find_layout(lines: Sequence[str], hints: Hints) -> Layout:
             raise InputError(f"line {start + 1} has more columns than the header; name them with --columns")
         roles = roles_by_name(names)
     else:
-        filled = [index for index, field in enumerate(rows[0]) if field]
+        filled = [index for index in range(field_count) if any(row[index] for row in rows)]
         roles = roles_by_value(_numbers(rows, filled), usual=["txyp", "xypt"])
         roles = Roles(tuple(filled[position] for position in roles.positions))
+    if not hints.time_unit and roles.time_unit not in ("s", "ms"):
+        _refuse_thousands([row[roles.positions[0]] for row in rows])
     timescale = Timescale(hints.time_unit or roles.time_unit, _numbers(rows, roles.positions[:1])[:, 0])
     sizes = [match for line in lines[:start] if (match := _SIZE_LINE.fullmatch(line.strip()))]
     size = (int(sizes[0][1]), int(sizes[0][2])) if sizes else None
     return Layout(start, separator, field_count, roles, timescale, size, rows)
+
+
+def _refuse_thousands(times: Sequence[str]) -> None:
+    marked = [time for time in times if not time.isdigit()]
+    if marked and all(map(_GROUPED.fullmatch, times)):
+        raise InputError(
+            f"the time {marked[0]!r} is ambiguous; if it is a fraction, give its unit, such as --time-unit s, "
+            "and if not, save the file without thousands separators"
+        )
 
 
 def _trimmed(fields: Sequence[str]) -> Sequence[str]:
