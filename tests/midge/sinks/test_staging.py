@@ -1,0 +1,86 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import midge
+from midge.sinks import EVENT_FORMATS, atomic_path, open_events
+from tests.midge.sources import samples
+
+EVENTS = samples.random_events()
+
+
+def write(path, error=None, events=EVENTS, **options):
+    with open_events(path, 240, 180, **options) as sink:
+        sink.write(events)
+        if error:
+            raise error
+
+
+@pytest.mark.parametrize("suffix", EVENT_FORMATS)
+@pytest.mark.parametrize("error", [KeyboardInterrupt, midge.BoardError, midge.MismatchError])
+def test_an_interrupted_run_keeps_its_rows_and_the_earlier_result(tmp_path, suffix, error, caplog):
+    for count, name in enumerate(["a", "a.partial", "a.partial2"], 1):
+        with pytest.raises(error):
+            write(tmp_path / f"a{suffix}", error, EVENTS[:count])
+        assert caplog.messages[-1].endswith(f"{name}{suffix}")
+    assert {path.stem: len(midge.read(path).events()) for path in tmp_path.iterdir()} == {
+        "a": 1,
+        "a.partial": 2,
+        "a.partial2": 3,
+    }
+
+
+@pytest.mark.parametrize(("error", "count"), [(midge.InputError, 5), (midge.BoardError, 0)])
+def test_a_failed_run_changes_nothing(tmp_path, error, count):
+    path = tmp_path / "a.csv"
+    path.write_text("earlier")
+    with pytest.raises(error):
+        write(path, error, EVENTS[:count])
+    assert list(tmp_path.iterdir()) == [path] and path.read_text() == "earlier"
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_an_input_is_never_overwritten_under_any_name(tmp_path, link):
+    (tmp_path / "in.csv").write_text("input")
+    link(tmp_path / "in.csv", tmp_path / "out.csv")
+    with pytest.raises(midge.InputError, match="also an input"):
+        write(tmp_path / "out.csv", inputs=[None, tmp_path / "in.csv"])
+    assert (tmp_path / "out.csv").read_text() == "input"
+
+
+def test_replacing_keeps_links_and_rights(tmp_path):
+    target, link = tmp_path / "a.npy", tmp_path / "link.npy"
+    target.touch(0o600)
+    link.symlink_to(target)
+    with atomic_path(link) as staged:
+        np.save(staged, [1])
+        assert target.read_bytes() == b""
+    assert link.is_symlink() and np.load(target) == [1] and target.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(("name", "message"), [("nowhere/a.csv", "cannot be written"), ("folder.csv", "is a folder")])
+def test_a_bad_place_is_named(tmp_path, name, message):
+    (tmp_path / "folder.csv").mkdir()
+    with pytest.raises(midge.InputError, match=f"{name}: {message}"):
+        write(tmp_path / name)
+
+
+def test_a_fifo_is_written_in_place(tmp_path):
+    fifo = tmp_path / "pipe"
+    os.mkfifo(fifo)
+    with os.fdopen(os.open(fifo, os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        write(fifo)
+        assert len(reader.readlines()) == len(EVENTS) + 1 and fifo.is_fifo()
+
+
+def test_dev_stdout_is_appended_to_when_it_is_a_file(tmp_path):
+    write(tmp_path / "a.csv")
+    log = tmp_path / "log"
+    log.write_text("before\n")
+    with log.open("a") as stdout:
+        command = [sys.executable, "-m", "midge", "convert", tmp_path / "a.csv", "/dev/stdout"]
+        subprocess.run(command, stdout=stdout, check=True)
+    assert log.read_text() == "before\n" + (tmp_path / "a.csv").read_text()
