@@ -2,12 +2,50 @@
 
 import contextlib
 import functools
+import os
 import shutil
+from pathlib import PurePosixPath
 
 import pytest
 
 import midge
+from midge.board.ports import open_port
+from midge.board.repl import raw_repl
 from tests.support import unavailable
+
+USERS_MAIN_PY = b"import time\nwhile True: print('my robot'); time.sleep_ms(20)\n"
+READ_TREE = """
+import os
+def tree(folder):
+    for name, kind, *_ in os.ilistdir(folder or "/"):
+        path = folder + "/" + name
+        yield from tree(path) if kind == 0x4000 else [(path, open(path, "rb").read())]
+"""
+
+
+@contextlib.contextmanager
+def repl_of(pico):
+    with open_port(pico.port) as port, raw_repl(port) as repl:
+        yield repl
+
+
+def read_files(repl):
+    """Every file on the board: {path: content}."""
+    repl.run(READ_TREE)
+    return dict(repl.evaluate("list(tree(''))"))
+
+
+def write_files(repl, files):
+    for path, content in files.items():
+        for folder in reversed(PurePosixPath(path).parents[:-1]):
+            repl.run(f"import os\ntry: os.mkdir({str(folder)!r})\nexcept OSError: pass")
+        repl.run(f"with open({path!r}, 'wb') as file: file.write({content!r})")
+
+
+def prints(pico, text):
+    """Whether the program that the board is running prints `text`."""
+    with open_port(pico.port) as port:
+        return port.read_until(text).endswith(text)
 
 
 @pytest.fixture(scope="session")
@@ -55,3 +93,12 @@ def flashed_pico(emulator, flashed_image, tmp_path_factory):
             return picos.enter_context(emulator(flash=flash))
 
         yield power_on
+
+
+@pytest.fixture
+def silent_port():
+    """A serial port with nothing behind it: (its name, the far end's descriptor)."""
+    master, slave = pytest.importorskip("pty").openpty()
+    yield os.ttyname(slave), master
+    os.close(master)
+    os.close(slave)

@@ -10,6 +10,7 @@ import pytest
 from midge.board.ports import open_port
 from midge.board.repl import raw_repl
 from midge.errors import BoardError
+from tests.pico_fixtures import USERS_MAIN_PY, prints, repl_of, write_files
 from tests.support import ROOT
 
 emulated_pico = pytest.importorskip("tools.emulated_pico")
@@ -73,7 +74,7 @@ console.log(compared);
 
 
 def run(pico, code, expression="None"):
-    with open_port(pico.port) as port, raw_repl(port) as repl:
+    with repl_of(pico) as repl:
         repl.run(code)
         return repl.evaluate(expression)
 
@@ -92,11 +93,10 @@ def test_the_fast_core_matches_stock_rp2040js_on_every_narrow_opcode(emulator):
 
 
 def test_main_py_runs_after_a_power_cycle(blank_pico):
-    main_py = "import time\nwhile True: print('from main.py'); time.sleep_ms(20)"
-    run(blank_pico, f"with open('main.py', 'w') as file: file.write({main_py!r})")
+    with repl_of(blank_pico) as repl:
+        write_files(repl, {"/main.py": USERS_MAIN_PY})
     blank_pico.power_cycle()
-    with open_port(blank_pico.port) as port:
-        assert port.read_until(b"from main.py").endswith(b"from main.py")
+    assert prints(blank_pico, b"my robot")
 
 
 def test_pio_edges_are_logged_at_the_dividers_pace(emulator, tmp_path):

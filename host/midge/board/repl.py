@@ -86,8 +86,8 @@ class Repl:
         with self._talking():
             if not any(self._interrupt(wait_s) for wait_s in BANNER_WAITS_S):
                 raise BoardError(
-                    f"no MicroPython answers on {self.port}. If the board has it, plug the board in again. "
-                    f"{INSTALL_MICROPYTHON}"
+                    f"no MicroPython answers on {self.port}. If the board has it, its program is stuck or ignores "
+                    f"Ctrl-C: plug it in again. Otherwise: {INSTALL_MICROPYTHON}"
                 )
         with self._talking():
             self._serial.write(RESET)
@@ -137,16 +137,15 @@ def start_firmware(serial_port: serial.Serial) -> None:
     """Stop whatever the board runs and start the installed firmware, which is listening when this returns."""
     repl = _fresh(serial_port)
     with _restarting_on_error(repl):
-        require_package(repl, "midge_board")
+        require_firmware(repl)
     repl.launch(SERVE)
 
 
-def require_package(repl: Repl, package: str) -> None:
-    """Import one of midge's packages on the board."""
+def require_firmware(repl: Repl) -> None:
     try:
-        repl.run(f"import {package}")
+        repl.run("import midge_board")
     except BoardCodeError as error:
-        absent = f"no module named {package!r}" in error.reason
+        absent = "no module named 'midge_board'" in error.reason
         trouble = "is not installed" if absent else f"does not load ({error.reason})"
         raise BoardError(f"midge's firmware {trouble} on {repl.port}. Run `midge flash`") from None
 
