@@ -1,0 +1,64 @@
+"""The installed kernels, built for a board once and then kept in the user's cache folder."""
+
+import functools
+import hashlib
+import importlib.metadata
+import importlib.util
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import platformdirs
+
+from midge.compiler.frontend import read_program
+from midge.compiler.tree import Kernel, Program
+
+
+def package_folder(name: str) -> Path:
+    spec = importlib.util.find_spec(name)
+    assert spec and spec.origin
+    return Path(spec.origin).parent
+
+
+@functools.cache
+def installed_program() -> Program:
+    return read_program(package_folder("midge_core") / "kernels")
+
+
+def kernels_module(build: str, architecture: str) -> bytes:
+    """midge_core/_kernels.mpy."""
+
+    def compile_module() -> bytes:
+        from midge.compiler.mpy import compile_program
+
+        return compile_program(installed_program(), build, architecture)
+
+    return _cached(f"{installed_program().source_hash}-{build}-{architecture}.mpy", compile_module)
+
+
+def kernel_code(kernel: Kernel, architecture: str) -> bytes:
+    """One kernel's Thumb code, as the native build wraps it."""
+
+    def compile_kernel() -> bytes:
+        from midge.compiler.to_thumb import machine_code
+
+        return machine_code(kernel, architecture)
+
+    return _cached(f"{hashlib.sha256(repr(kernel).encode()).hexdigest()[:16]}-{architecture}.bin", compile_kernel)
+
+
+@functools.cache
+def _toolchain_hash() -> str:
+    versions = [importlib.metadata.version(name).encode() for name in ("llvmlite", "mpy-cross")]
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    return hashlib.sha256(b"\0".join(versions + sources)).hexdigest()[:16]
+
+
+def _cached(name: str, make: Callable[[], bytes]) -> bytes:
+    path = platformdirs.user_cache_path("midge", appauthor=False) / "kernels" / _toolchain_hash() / name
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(f".{os.getpid()}")
+        partial.write_bytes(make())
+        partial.replace(path)
+    return path.read_bytes()
