@@ -1,0 +1,9 @@
+"""The built module holds every kernel, and the constants that the sources export."""
+
+from midge_core.kernels.act_corner import *  # noqa: F403
+from midge_core.kernels.buffers import *  # noqa: F403
+from midge_core.kernels.crc import *  # noqa: F403
+from midge_core.kernels.labeling import *  # noqa: F403
+
+BUILD: str  # "native", "viper" or "cython"
+KERNEL_HASH: str
