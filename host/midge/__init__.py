@@ -4,6 +4,14 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from midge.corners.training import train as train
+    from midge.board.link import connect as connect
+    from midge.board.verification import verify as verify
+    from midge.corners.finder import CornerFinder as CornerFinder
+    from midge.corners.finder import find_corners as find_corners
+    from midge.labeling.filter import LabelingFilter as LabelingFilter
+    from midge.board.diagnosis import doctor as doctor
+    from midge.board.flashing import flash as flash
     from midge.errors import BoardError as BoardError
     from midge.errors import InputError as InputError
     from midge.errors import MidgeError as MidgeError
@@ -16,6 +24,12 @@ if TYPE_CHECKING:
     from midge.sources.summary import info as info
 
 _HOMES = {
+    "connect": "board.link",
+    "verify": "board.verification",
+    "train": "corners.training",
+    "CornerFinder": "corners.finder",
+    "find_corners": "corners.finder",
+    "LabelingFilter": "labeling.filter",
     "BoardError": "errors",
     "EVENT_DTYPE": "events",
     "Frame": "sources",
@@ -24,6 +38,8 @@ _HOMES = {
     "MismatchError": "errors",
     "Recording": "sources",
     "convert": "sinks.conversion",
+    "doctor": "board.diagnosis",
+    "flash": "board.flashing",
     "info": "sources.summary",
     "read": "sources",
 }

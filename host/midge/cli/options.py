@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
+    from midge.board.link import Board
     from midge.sources import Recording
 
 Item = TypeVar("Item")
@@ -98,3 +99,25 @@ def progress(iterable: Iterable[Item], unit: str) -> Iterator[Item]:
         for item in iterable:
             yield item
             bar.update(len(item) if packets and isinstance(item, Sized) else 1)
+
+
+def add_board_argument(parser: argparse.ArgumentParser, default: str | None = None) -> None:
+    what = f"default: {default}" if default else "also run the kernels there, and check every bit against the host"
+    parser.add_argument("--board", default=default, metavar="BOARD", help=f"auto, a serial port or virtual; {what}")
+
+
+def add_weights_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--weights", metavar="FILE", help="ACT-CORNER weights from `midge train`")
+
+
+def add_window_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--window-us", type=int, default=50, metavar="N", help="how close in time a group's events are (default: 50)"
+    )
+
+
+def summarise(arguments: argparse.Namespace, summary: str, board: "Board | None" = None) -> None:
+    """On standard output, unless the rows go somewhere, which may be there."""
+    if board:
+        summary += f"; the {board.info.build} build on {board.info.name} agrees in every bit"
+    print(summary, file=sys.stderr if arguments.out else sys.stdout)

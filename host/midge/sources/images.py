@@ -18,14 +18,21 @@ from midge.sources.opencv import silenced
 def open_file(path: Path, hints: Hints) -> Source:
     if not path.is_dir():
         return Source("image", pictures=partial(_pictures, [path]))
-    files = [
-        file
-        for file in path.iterdir()
-        if file.suffix.lower() in IMAGE_SUFFIXES and not file.name.startswith(".") and file.is_file()
-    ]
+    files = image_files(path, nested=False) or image_files(path, nested=True)
     if not files:
         raise InputError(f"has no images ({' '.join(IMAGE_SUFFIXES)}); give the folder that holds them, or one file")
-    return Source("image folder", pictures=partial(_pictures, sorted(files, key=_natural_order)))
+    return Source("image folder", pictures=partial(_pictures, files))
+
+
+def image_files(folder: Path, *, nested: bool) -> list[Path]:
+    """In natural order, without hidden ones. `nested` adds those of the folders inside, each in its place."""
+    files = []
+    for entry in sorted((entry for entry in folder.iterdir() if not entry.name.startswith(".")), key=_natural_order):
+        if entry.suffix.lower() in IMAGE_SUFFIXES and entry.is_file():
+            files.append(entry)
+        elif nested and entry.is_dir() and not entry.is_symlink():
+            files += image_files(entry, nested=True)
+    return files
 
 
 def _natural_order(file: Path) -> tuple[list[str | Decimal], str]:

@@ -1,0 +1,61 @@
+"""Inputs at the kernels' limits, small enough for any board to get through in seconds."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from midge.corners.weights_file import LIMITS, Weights
+from midge.events import MAX_SENSOR_SIDE_PX, Events, from_columns
+from midge_core._kernels import MIN_FRAME_SIDE, RING
+from midge_core.labeling import MAX_WINDOW_TICKS
+
+SENSOR_SIDE = MAX_SENSOR_SIDE_PX
+HOUR_US = 3600 * 10**6
+
+
+def frames() -> Iterator[tuple[str, Weights | None, NDArray[np.uint8]]]:
+    """Name, weights (None for the usual ones) and frame."""
+    random = np.random.default_rng(0)
+
+    def noise(height: int, width: int) -> NDArray[np.uint8]:
+        return random.integers(0, 256, (height, width), np.uint8)
+
+    limits = np.concatenate(list(LIMITS.values()))
+    rows, columns = np.indices((48, 64))
+    yield "black", None, np.zeros((24, 32), np.uint8)
+    yield "white", None, np.full((24, 32), 255, np.uint8)
+    yield "the smallest frame", None, noise(MIN_FRAME_SIDE, MIN_FRAME_SIDE)
+    yield "a narrow frame", None, noise(301, MIN_FRAME_SIDE + 1)
+    yield "a wide frame", None, noise(MIN_FRAME_SIDE + 1, 301)
+    yield "noise", None, noise(120, 160)
+    yield "faint noise", None, noise(48, 64) >> 5
+    yield "the strongest gradients", None, ((rows // 2 + columns // 2) % 2 * 255).astype(np.uint8)
+    for name, signs in (("largest", 1), ("smallest", -1), ("most mixed", random.choice([-1, 1], len(limits)))):
+        yield f"the {name} weights", tuple((limits * signs).tolist()), (noise(48, 64) >> 7) * np.uint8(255)
+
+
+def streams() -> Iterator[tuple[str, int, Events]]:
+    """Name, window in µs, and events."""
+    random = np.random.default_rng(0)
+
+    def events(gaps_us: NDArray[np.int64], x: ArrayLike, y: ArrayLike, start_us: int = 0) -> Events:
+        count = len(gaps_us)
+        return from_columns(start_us + np.cumsum(gaps_us), np.resize(x, count), np.resize(y, count), draw([0, 1], count))
+
+    def draw(choices: ArrayLike, count: int = 600) -> NDArray[np.int64]:
+        return np.asarray(random.choice(np.asarray(choices), count), np.int64)
+
+    patch, rim = np.arange(100, 106), [0, 1, SENSOR_SIDE - 2, SENSOR_SIDE - 1]
+    yield "bursts", 50, events(draw([0, 1, 2, 3, 20]), draw(patch), draw(patch))
+    yield "the sensor's corners", 50, events(draw([0, 5, 25]), draw(rim), draw(rim))
+    yield "gaps of one window", 50, events(draw([0, 49, 50, 51]), draw([7, 8]), 9)
+    yield "no window", 0, events(draw([0, 0, 1]), draw([7, 8]), 9)
+    yield "the longest exact window", MAX_WINDOW_TICKS, events(draw([0, 30, 254, 255]), draw([7, 8, 9]), draw([1, 2]))
+    for bits in (31, 32):
+        yield f"time passing 2^{bits}", 50, events(draw([0, 4, 9], 200), draw(patch), draw(patch), 2**bits - 400)
+    yield "hours of silence", 50, events(draw([0, 1, 10, HOUR_US], 200), draw([7, 8]), 9)
+    yield "a hot pixel", 50, events(draw([1], 200), 5, 5)
+    flash = np.arange(RING + 1000)
+    yield "a flash that overfills the ring", 50, events(flash // RING, flash % 64, flash // 64)
+    yield "noise everywhere", 50, events(draw([0] * 20 + [1], 1500), *random.integers(0, SENSOR_SIDE, (2, 1500)))

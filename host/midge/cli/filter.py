@@ -1,0 +1,28 @@
+import argparse
+
+from midge.cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_source_arguments(parser, events=True, frames=False)
+    options.add_window_argument(parser)
+    options.add_board_argument(parser)
+    options.add_out_argument(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from midge.board.link import connect_if
+    from midge.labeling.filter import LabelingFilter
+    from midge.sinks import open_events
+
+    recording = options.open_source(arguments)
+    with (
+        open_events(arguments.out, recording.width, recording.height, inputs=[recording.path]) as sink,
+        connect_if(arguments.board) as board,
+    ):
+        labeling = LabelingFilter(recording.width, recording.height, arguments.window_us, board)
+        for packet in options.progress(recording, "events"):
+            sink.write(labeling.process(packet))
+        sink.write(labeling.flush())
+    share = sink.count / max(labeling.events_in, 1)
+    options.summarise(arguments, f"kept {sink.count:,} of {labeling.events_in:,} events ({share:.1%})", board)

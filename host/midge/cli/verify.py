@@ -1,0 +1,40 @@
+import argparse
+import dataclasses
+import json
+
+from midge.cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Without SOURCE, every kernel runs on built-in edge cases."
+    options.add_source_arguments(parser, events=True, frames=True, optional=True)
+    options.add_board_argument(parser, default="auto")
+    parser.add_argument("--kernel", metavar="NAME", help="corners or filter (default: filter if SOURCE has events)")
+    options.add_weights_argument(parser)
+    options.add_window_argument(parser)
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from midge.board.verification import VerificationError, verify
+
+    try:
+        report = verify(
+            options.open_source(arguments) if arguments.source else None,
+            board=arguments.board,
+            kernel=arguments.kernel,
+            weights=arguments.weights,
+            window_us=arguments.window_us,
+            progress=options.progress,
+        )
+    except VerificationError as error:
+        if arguments.json:
+            print(json.dumps(dataclasses.asdict(error.report)))
+        raise
+    if arguments.json:
+        print(json.dumps(dataclasses.asdict(report)))
+        return
+    print(f"{report.compared:,} {report.unit}: the {report.build} build on {report.board} agrees in every bit")
+    if report.clock_hz and arguments.source:
+        cycles = report.kernel_us * report.clock_hz / 1e6 / report.compared
+        print(f"{cycles:,.0f} cycles each at {report.clock_hz / 1e6:g} MHz, the link excluded")

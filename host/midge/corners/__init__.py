@@ -1,0 +1,1 @@
+"""ACT-CORNER on the host: finding corners, judging them, and training the weights."""

@@ -1,0 +1,103 @@
+"""Find corners with the host build, and check a board against it."""
+
+import functools
+import os
+import struct
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from midge.corners.weights_file import read_weights
+from midge.errors import InputError
+from midge_core import protocol
+from midge_core._kernels import CORNER_COUNT, CORNER_WORDS, act_corner
+from midge_core.corners import fold, packed_size
+from midge_core.weights import TRAINED
+
+if TYPE_CHECKING:
+    from midge.board.link import Board
+
+Corners = NDArray[np.int32]
+WeightsSource = str | os.PathLike[str] | Sequence[int] | None
+WORK_SHAPE = (CORNER_WORDS // 2, 2)
+GREY = np.dtype(np.uint8)
+
+
+@functools.lru_cache(maxsize=64)
+def _checked_size(shape: tuple[int, ...], dtype: np.dtype[Any]) -> int:
+    if len(shape) != 2 or dtype != GREY:
+        raise InputError(f"a frame is a 2-D array of uint8 grey levels, but this one is {dtype} with shape {shape}")
+    try:
+        return packed_size(shape[1], shape[0])
+    except ValueError as error:
+        raise InputError(f"{error}; scale it, such as with --resize 160x120") from None
+
+
+class CornerFinder:
+    """`weights` is a file from `midge train`, or what `midge.train` returned. Frames may differ in size.
+
+    With a `board`, each frame also runs there, and a difference raises MismatchError.
+    """
+
+    def __init__(self, weights: WeightsSource = None, board: "Board | None" = None) -> None:
+        chosen = TRAINED if weights is None else weights
+        self.weights = read_weights(chosen) if isinstance(chosen, str | os.PathLike) else tuple(chosen)
+        self.found = 0  # how many of the last 25 passed the corner test; grid places fill up the rest
+        self._table = fold(self.weights)
+        self._board = board
+        self._board_shape: tuple[int, ...] = ()
+        self._frames_checked = 0
+
+    def process(self, frame: NDArray[np.uint8], index: int | None = None) -> Corners:
+        """Returns 25 rows of x, y. `index` names the frame if the board differs."""
+        if not isinstance(frame, np.ndarray):
+            raise InputError(f"a frame is a 2-D NumPy array of uint8 grey levels, not {type(frame).__name__}")
+        size, work = _checked_size(frame.shape, frame.dtype), np.empty(WORK_SHAPE, np.int32)
+        frame = np.ascontiguousarray(frame)
+        self.found = act_corner(frame, size, self._table, work)
+        corners = work[:CORNER_COUNT]
+        if self._board:
+            self._check(self._board, frame, corners, self._frames_checked if index is None else index)
+        return corners
+
+    def _check(self, board: "Board", frame: NDArray[np.uint8], corners: Corners, index: int) -> None:
+        if board.job is not self or self._board_shape != frame.shape:
+            self._start(board, *frame.shape)
+        pixels, step = frame.data.cast("B"), board.info.max_payload_bytes
+        for start in range(0, len(pixels), step):
+            reply = board.feed(pixels[start : start + step])
+        theirs = np.frombuffer(reply, "<i4", corners.size).reshape(corners.shape)
+        self._frames_checked += 1
+        board.compared += 1
+        if len(wrong := np.flatnonzero((theirs != corners).any(axis=1))):
+            sides = (f"{side} has {tuple(rows[wrong[0]].tolist())}" for side, rows in (("board", theirs), ("host", corners)))
+            raise board.mismatch(1, f"frame {index}, corner {wrong[0]}: the {', the '.join(sides)}")
+        if reply[-1] != self.found:
+            raise board.mismatch(1, f"frame {index}: the board counts {reply[-1]} corners, the host {self.found}")
+
+    def _start(self, board: "Board", height: int, width: int) -> None:
+        from midge.board.requests import NoMemoryError
+
+        scale = min((0.5 * board.info.max_frame_pixels / (width * height)) ** 0.5, 0.5)
+        too_large = InputError(
+            f"a {width}x{height} frame is too large for the board on {board.port}, which has room for at most "
+            f"{board.info.max_frame_pixels:,} pixels. Add --resize WxH, such as "
+            f"--resize {int(width * scale)}x{int(height * scale)}"
+        )
+        if width * height > board.info.max_frame_pixels:
+            raise too_large
+        try:
+            board.start(self, protocol.START_CORNERS, struct.pack(protocol.CORNERS_SETTINGS, width, height, *self.weights))
+        except NoMemoryError:
+            raise too_large from None
+        self._board_shape = height, width
+
+
+_TRAINED_FINDER = CornerFinder()
+
+
+def find_corners(frame: NDArray[np.uint8], weights: WeightsSource = None) -> Corners:
+    """The 25 corners of a 2-D uint8 frame, as rows of x, y. For many frames with your own weights, use CornerFinder."""
+    return (_TRAINED_FINDER if weights is None else CornerFinder(weights)).process(frame)

@@ -1,0 +1,50 @@
+"""ACT-CORNER's weights as a JSON file."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from midge.errors import InputError
+from midge_core.corners import INPUTS
+
+FORMAT, VERSION = "midge ACT-CORNER weights", 1
+MAX_FILE_BYTES = 1 << 20
+# The limits keep the kernel's sums inside 32 bits.
+INPUT_LIMIT, BIAS_LIMIT, DRIFT_LIMIT = 2047, 1 << 20, 10
+LIMITS = {"dx": [INPUT_LIMIT] * INPUTS + [BIAS_LIMIT], "dy": [INPUT_LIMIT] * INPUTS + [BIAS_LIMIT]}
+LIMITS["drift"] = [DRIFT_LIMIT] * 2
+
+Weights = tuple[int, ...]
+
+
+def write_weights(path: Path, weights: Sequence[int]) -> None:
+    remaining = iter(weights)
+    parts = {"format": FORMAT, "version": VERSION} | {key: [next(remaining) for _ in LIMITS[key]] for key in LIMITS}
+    lines = ",\n".join(f' "{key}": {json.dumps(value)}' for key, value in parts.items())
+    path.write_text(f"{{\n{lines}\n}}\n", encoding="utf-8")
+
+
+def read_weights(path: str | os.PathLike[str]) -> Weights:
+    def refusal(reason: str) -> InputError:
+        return InputError(f"{path}: {reason}; give a weights file that `midge train` wrote")
+
+    try:
+        with Path(path).open("rb") as file:
+            parts = json.loads(file.read(MAX_FILE_BYTES))
+    except OSError as error:
+        raise refusal(error.strerror or "cannot be read") from None
+    except (ValueError, RecursionError) as error:
+        raise refusal(f"is not JSON ({error})") from None
+    if not isinstance(parts, dict) or parts.get("format") != FORMAT:
+        raise refusal("holds no ACT-CORNER weights")
+    if parts.get("version") != VERSION:
+        raise InputError(f"{path}: is version {parts.get('version')!r} of the weights format; upgrade midge to read it")
+    for key, limits in LIMITS.items():
+        values = parts.get(key)
+        if not isinstance(values, list) or len(values) != len(limits):
+            raise refusal(f'"{key}" is not a list of {len(limits)} numbers')
+        for index, (value, limit) in enumerate(zip(values, limits, strict=True)):
+            if type(value) is not int or abs(value) > limit:
+                raise refusal(f"{key}[{index}] is {value!r}, not a whole number within ±{limit}")
+    return tuple(value for key in LIMITS for value in parts[key])

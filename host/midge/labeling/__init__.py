@@ -1,0 +1,1 @@
+"""The labeling filter on the host."""
