@@ -1,0 +1,107 @@
+"""`midge.doctor`: walk from the host to the firmware, and say what to do about the first thing that is broken."""
+
+import contextlib
+import functools
+import importlib
+import subprocess
+from collections.abc import Callable
+from typing import NamedTuple
+
+import mpy_cross
+
+from midge.board.interpreter import MPY_FORMAT, read_interpreter
+from midge.board.ports import describe, find_port, open_port, usb_ports
+from midge.board.repl import raw_repl, require_firmware
+from midge.board.uf2 import boot_drives
+from midge.errors import BoardError
+
+
+class Check(NamedTuple):
+    name: str
+    ok: bool
+    detail: str  # what was found; on a failure, also what to do
+
+
+def doctor(board: str = "auto") -> list[Check]:
+    """The checks up to the first that fails. The board is usable if none does.
+
+    No file on the board changes. Its program is stopped for the checks, and then started again.
+    """
+    checks = []
+
+    def passes(name: str, probe: Callable[[], str]) -> bool:
+        try:
+            checks.append(Check(name, True, probe()))
+        except BoardError as error:
+            checks.append(Check(name, False, str(error)))
+        return checks[-1].ok
+
+    if not (passes("host build", _host_build) and passes("mpy-cross", _mpy_cross)):
+        return checks
+    if board == "virtual":
+        passes("link", lambda: _link(board))
+        return checks
+    passes("USB ports", lambda: ", ".join(map(describe, usb_ports())) or "none")
+    passes("boot drives", lambda: ", ".join(map(str, boot_drives())) or "none")
+    if passes("board", lambda: find_port(board)):
+        port = checks[-1].detail
+        probes = {"access": _access, "MicroPython": _micropython, "firmware": _firmware, "link": _link_then_restart}
+        for name, probe in probes.items():
+            if not passes(name, functools.partial(probe, port)):
+                break
+    return checks
+
+
+def _host_build() -> str:
+    try:
+        importlib.import_module("midge_core._kernels")
+    except ImportError as error:
+        raise BoardError(f"the compiled kernels do not load ({error}). Install midge again with pip") from None
+    return "loads"
+
+
+def _mpy_cross() -> str:
+    try:
+        version: str = mpy_cross.run("--version", stdout=subprocess.PIPE, text=True).communicate()[0].strip()
+    except OSError as error:
+        version = str(error)
+    if not version.endswith("mpy v{}.{}".format(*MPY_FORMAT)):
+        raise BoardError(f"mpy-cross gives {version!r}. Run `pip install --force-reinstall 'mpy-cross==1.25.*'`")
+    return version
+
+
+def _access(port: str) -> str:
+    with open_port(port):
+        return "permitted, and not in use"
+
+
+def _micropython(port: str) -> str:
+    with open_port(port) as serial_port, raw_repl(serial_port) as repl:
+        return str(read_interpreter(repl))
+
+
+def _firmware(port: str) -> str:
+    with open_port(port) as serial_port, raw_repl(serial_port) as repl:
+        require_firmware(repl)
+    return "installed"
+
+
+def _link(board: str) -> str:
+    from midge.board.link import connect  # needs the host build, which may be the broken part
+
+    with connect(board) as connected:
+        info = connected.info
+    clock = f"{info.clock_hz / 1e6:g} MHz, " if info.clock_hz else ""  # the virtual board has none
+    return (
+        f"answers and is current: {info.build} build, {clock}"
+        f"{info.free_bytes // 1024} kB free, frames up to {info.max_frame_pixels:,} pixels"
+    )
+
+
+def _link_then_restart(port: str) -> str:
+    """The link leaves the firmware running in place of the board's own program."""
+    try:
+        return _link(port)
+    finally:
+        with contextlib.suppress(BoardError), open_port(port) as serial_port, raw_repl(serial_port):
+            pass
