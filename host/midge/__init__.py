@@ -4,19 +4,21 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from midge.corners.training import train as train
+    from midge.board.diagnosis import doctor as doctor
+    from midge.board.flashing import flash as flash
+    from midge.board.link import Board as Board
     from midge.board.link import connect as connect
     from midge.board.verification import verify as verify
     from midge.corners.finder import CornerFinder as CornerFinder
     from midge.corners.finder import find_corners as find_corners
-    from midge.labeling.filter import LabelingFilter as LabelingFilter
-    from midge.board.diagnosis import doctor as doctor
-    from midge.board.flashing import flash as flash
+    from midge.corners.training import train as train
+    from midge.demos import demo as demo
     from midge.errors import BoardError as BoardError
     from midge.errors import InputError as InputError
     from midge.errors import MidgeError as MidgeError
     from midge.errors import MismatchError as MismatchError
     from midge.events import EVENT_DTYPE as EVENT_DTYPE
+    from midge.labeling.filter import LabelingFilter as LabelingFilter
     from midge.sinks.conversion import convert as convert
     from midge.sources import Frame as Frame
     from midge.sources import Recording as Recording
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "connect": "board.link",
     "verify": "board.verification",
+    "Board": "board.link",
+    "demo": "demos",
     "train": "corners.training",
     "CornerFinder": "corners.finder",
     "find_corners": "corners.finder",

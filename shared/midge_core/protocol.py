@@ -45,7 +45,7 @@ SILENCE, STRAY, DAMAGED = -1, -2, -3
 
 
 class Channel:
-    """Sends and receives frames without allocating. The header has its own CRC, so a length is never trusted blindly."""
+    """Sends and receives frames without allocating. The header has its own CRC, so a length can be trusted."""
 
     def __init__(self, stream: "Stream", capacity: int, kernels: "Any" = _kernels) -> None:
         self.capacity = capacity

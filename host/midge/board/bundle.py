@@ -3,15 +3,12 @@
 from midge.compiler.cache import kernels_module, package_folder
 from midge.compiler.mpy import compile_python
 
-HOST_ONLY = ("midge_core/viper.py",)  # like the kernel sources, which _kernels.mpy replaces
-
 
 def package_files(package: str, architecture: str) -> dict[str, bytes]:
     sources = {f"{package}/{path.name}": path for path in sorted(package_folder(package).glob("*.py"))}
     return {
         name.removesuffix(".py") + ".mpy": compile_python(path.read_text(encoding="utf-8"), name, architecture)
         for name, path in sources.items()
-        if name not in HOST_ONLY
     }
 
 

@@ -29,7 +29,7 @@ def frames() -> Iterator[tuple[str, Weights | None, NDArray[np.uint8]]]:
     yield "a narrow frame", None, noise(301, MIN_FRAME_SIDE + 1)
     yield "a wide frame", None, noise(MIN_FRAME_SIDE + 1, 301)
     yield "noise", None, noise(120, 160)
-    yield "faint noise", None, noise(48, 64) >> 5
+    yield "faint noise", None, noise(48, 64) // np.uint8(32)
     yield "the strongest gradients", None, ((rows // 2 + columns // 2) % 2 * 255).astype(np.uint8)
     for name, signs in (("largest", 1), ("smallest", -1), ("most mixed", random.choice([-1, 1], len(limits)))):
         yield f"the {name} weights", tuple((limits * signs).tolist()), (noise(48, 64) >> 7) * np.uint8(255)
@@ -41,7 +41,9 @@ def streams() -> Iterator[tuple[str, int, Events]]:
 
     def events(gaps_us: NDArray[np.int64], x: ArrayLike, y: ArrayLike, start_us: int = 0) -> Events:
         count = len(gaps_us)
-        return from_columns(start_us + np.cumsum(gaps_us), np.resize(x, count), np.resize(y, count), draw([0, 1], count))
+        return from_columns(
+            start_us + np.cumsum(gaps_us), np.resize(x, count), np.resize(y, count), draw([0, 1], count)
+        )
 
     def draw(choices: ArrayLike, count: int = 600) -> NDArray[np.int64]:
         return np.asarray(random.choice(np.asarray(choices), count), np.int64)

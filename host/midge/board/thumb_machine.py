@@ -17,7 +17,12 @@ CODE_START, CODE_BYTES = 0x1000_0000, 1 << 18
 RETURN_ADDRESS = CODE_START + CODE_BYTES - 4
 STACK_TOP, STACK_BYTES = 0x2000_0000, 1024  # a board's whole stack is only a few times this
 ARENA_STARTS = (0x3000_0000, 0x5000_0000, 0x7000_0000, 0x9000_0000)  # one for each argument, with nothing between
-ARGUMENT_REGISTERS = (arm_const.UC_ARM_REG_R0, arm_const.UC_ARM_REG_R1, arm_const.UC_ARM_REG_R2, arm_const.UC_ARM_REG_R3)
+ARGUMENT_REGISTERS = (
+    arm_const.UC_ARM_REG_R0,
+    arm_const.UC_ARM_REG_R1,
+    arm_const.UC_ARM_REG_R2,
+    arm_const.UC_ARM_REG_R3,
+)
 
 
 class ThumbKernels:

@@ -6,7 +6,7 @@ import time
 
 from midge.board.thumb_machine import ARENA_BYTES, ThumbKernels
 from midge.compiler.cache import installed_program
-from midge_board import Server
+from midge_board.server import Server
 
 
 class Wire:

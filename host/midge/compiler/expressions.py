@@ -155,7 +155,9 @@ class ExpressionLowering(ABC):
             case index:
                 return Element(buffer, index, 0)
 
-    def arithmetic(self, node: ast.expr | ast.stmt, op: ast.operator, left: Expression, right: Expression) -> Expression:
+    def arithmetic(
+        self, node: ast.expr | ast.stmt, op: ast.operator, left: Expression, right: Expression
+    ) -> Expression:
         if type(op) in OPERATORS:
             return binary(OPERATORS[type(op)], left, right)
         if type(op) in SHIFTS:

@@ -62,7 +62,8 @@ class _Reader:
                 found = {name: Function(source, node)}
             case _:
                 raise KernelError(
-                    source.place(node), "a kernel file holds only const(...), functions and imports of other kernel files"
+                    source.place(node),
+                    "a kernel file holds only const(...), functions and imports of other kernel files",
                 )
         for name, definition in found.items():
             if definition is None or name in source.names:

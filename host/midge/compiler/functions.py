@@ -98,7 +98,9 @@ class FunctionLowering(ExpressionLowering):
                 value = self.snapshot(value) if parameter in helper.assignable else self.stable(value)
             helper.scope[parameter] = value
         helper.lower_body()
-        returns_early = any(isinstance(n, ast.Return) and n is not function.node.body[-1] for n in ast.walk(function.node))
+        returns_early = any(
+            isinstance(n, ast.Return) and n is not function.node.body[-1] for n in ast.walk(function.node)
+        )
         self.emitted += [Loop([*helper.emitted, Break()])] if returns_early else helper.emitted
         return list(helper.results)
 

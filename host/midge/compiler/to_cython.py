@@ -3,7 +3,18 @@
 from collections.abc import Iterator
 
 from midge.compiler.text import body_lines
-from midge.compiler.tree import UNSIGNED_SHIFT, Binary, Buffer, Compare, Const, Element, Expression, Kernel, Program, Var
+from midge.compiler.tree import (
+    UNSIGNED_SHIFT,
+    Binary,
+    Buffer,
+    Compare,
+    Const,
+    Element,
+    Expression,
+    Kernel,
+    Program,
+    Var,
+)
 
 ELEMENT_TYPES = {8: "uint8_t", 16: "uint16_t", 32: "int32_t"}
 HEAD = """\

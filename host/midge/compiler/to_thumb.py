@@ -2,6 +2,7 @@
 
 import io
 import struct
+from typing import Any
 
 import llvmlite.binding as llvm
 from elftools.elf.elffile import ELFFile
@@ -12,7 +13,9 @@ from midge.compiler.tree import Kernel, KernelError
 CORTEX_M0_PLUS = ("thumbv6m-none-eabi", "cortex-m0plus")
 CORTEX_M3 = ("thumbv7m-none-eabi", "cortex-m3")
 CORTEX_M4 = ("thumbv7em-none-eabi", "cortex-m4")  # the M7 and M33 run its integer code too
-CORES = {"armv6m": CORTEX_M0_PLUS, "armv7m": CORTEX_M3} | dict.fromkeys(("armv7em", "armv7emsp", "armv7emdp"), CORTEX_M4)
+CORES = {"armv6m": CORTEX_M0_PLUS, "armv7m": CORTEX_M3} | dict.fromkeys(
+    ("armv7em", "armv7emsp", "armv7emdp"), CORTEX_M4
+)
 # Strict alignment, since firmware may trap unaligned access; no FPU registers, which asm_thumb does not save.
 FEATURES = "+strict-align,+soft-float,-fpregs"
 HALFWORDS_PER_LINE = 16
@@ -36,7 +39,7 @@ def optimised(kernel: Kernel, architecture: str) -> tuple[llvm.TargetMachine, ll
 def machine_code(kernel: Kernel, architecture: str) -> bytes:
     """Position-independent code that follows the ARM calling convention and starts at a 4-byte boundary."""
     machine, module = optimised(kernel, architecture)
-    elf = ELFFile(io.BytesIO(machine.emit_object(module)))
+    elf: Any = ELFFile(io.BytesIO(machine.emit_object(module)))
     if elf.has_section(".rel.text"):
         needed = [s.name for s in elf.get_section_by_name(".symtab").iter_symbols() if s["st_shndx"] == "SHN_UNDEF"]
         what = ", ".join(filter(None, needed)) or "a data section"

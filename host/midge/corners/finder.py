@@ -72,7 +72,9 @@ class CornerFinder:
         self._frames_checked += 1
         board.compared += 1
         if len(wrong := np.flatnonzero((theirs != corners).any(axis=1))):
-            sides = (f"{side} has {tuple(rows[wrong[0]].tolist())}" for side, rows in (("board", theirs), ("host", corners)))
+            sides = (
+                f"{side} has {tuple(rows[wrong[0]].tolist())}" for side, rows in (("board", theirs), ("host", corners))
+            )
             raise board.mismatch(1, f"frame {index}, corner {wrong[0]}: the {', the '.join(sides)}")
         if reply[-1] != self.found:
             raise board.mismatch(1, f"frame {index}: the board counts {reply[-1]} corners, the host {self.found}")
@@ -89,7 +91,9 @@ class CornerFinder:
         if width * height > board.info.max_frame_pixels:
             raise too_large
         try:
-            board.start(self, protocol.START_CORNERS, struct.pack(protocol.CORNERS_SETTINGS, width, height, *self.weights))
+            board.start(
+                self, protocol.START_CORNERS, struct.pack(protocol.CORNERS_SETTINGS, width, height, *self.weights)
+            )
         except NoMemoryError:
             raise too_large from None
         self._board_shape = height, width

@@ -26,11 +26,11 @@ from midge_core.corners import INPUTS, WEIGHT_COUNT, fold, packed_size
 
 WIDTH, HEIGHT = 160, 120
 VIEW_COUNT = 2048  # however many photos there are, so time and memory are fixed
-VIEWS_PER_GENERATION = 64
+VIEWS_PER_GENERATION = 128
 MAX_ZOOM = 2.5
 # What a coordinate of 1 stands for, and how far from 0 the particles start.
 SCALES = np.array(([32] * INPUTS + [DRIFT_LIMIT << WEIGHT_BITS]) * 2 + [DRIFT_LIMIT + 0.49] * 2)
-SPREAD = np.array(([0.25] * INPUTS + [1]) * 2 + [1] * 2)
+SPREAD = np.array(([0.06] * INPUTS + [1]) * 2 + [1] * 2)
 
 PathLike = str | os.PathLike[str]
 _act_corner = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p)(
@@ -120,7 +120,7 @@ def _views(file: Path, count: int, random: np.random.Generator) -> Iterator[NDAr
 
 
 def _quantised(positions: Positions) -> NDArray[np.int64]:
-    return np.rint(positions * SCALES).astype(np.int64)
+    return np.asarray(np.rint(positions * SCALES), np.int64)
 
 
 @numba.njit(cache=True, nogil=True)

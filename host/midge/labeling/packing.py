@@ -1,5 +1,7 @@
 """The host's loops on either side of the kernel: events to words, and keep-flags back to events."""
 
+from typing import Any
+
 import numba
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +10,7 @@ from midge.events import Events
 from midge_core._kernels import RING, TICK_BITS
 from midge_core.labeling import event_word
 
-_event_word = numba.njit(inline="always")(event_word)
+_event_word: Any = numba.njit(inline="always")(event_word)
 TICK_MASK = (1 << TICK_BITS) - 1
 
 
@@ -17,7 +19,7 @@ def pack(
     events: Events, words: NDArray[np.uint32], previous_us: int, tick_shift: int, window: int, width: int, height: int
 ) -> bool:
     """Returns whether every event is on the sensor. A small step back in time is no gap; a large one is a pause."""
-    previous, outside = previous_us >> tick_shift, 0
+    previous, outside = previous_us >> tick_shift, np.int64(0)
     for index in range(len(events)):
         event = events[index]
         x, y, now = np.int64(event["x"]), np.int64(event["y"]), event["t"] >> tick_shift
@@ -27,7 +29,7 @@ def pack(
         words[index] = _event_word(x, y, np.int64(event["p"] != 0), ticks, window)
         outside |= (width - 1 - x) | (height - 1 - y)
         previous = now
-    return outside >= 0
+    return bool(outside >= 0)
 
 
 @numba.njit(cache=True, nogil=True)

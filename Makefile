@@ -1,0 +1,37 @@
+# Every target sets up what it needs in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip --disable-pip-version-check install --quiet --constraint constraints.txt
+KERNEL_SOURCES := setup.py $(wildcard shared/midge_core/kernels/*.py host/midge/compiler/*.py)
+
+.PHONY: demo test bench lint clean
+
+demo: .venv/midge.stamp
+	$(BIN)/midge demo
+
+test: lint
+	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+lint: .venv/midge.stamp .venv/test.stamp
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: .venv/midge.stamp .venv/test.stamp .venv/bench.stamp
+	$(BIN)/python -m tools.bench $(TOPICS)
+
+clean:
+	rm -rf .venv build dist shared/midge_core/_kernels.*.so
+
+.venv/pip.stamp:
+	$(PYTHON) -m venv .venv
+	$(PIP) 'pip>=25.1'
+	touch $@
+
+.venv/midge.stamp: .venv/pip.stamp pyproject.toml constraints.txt $(KERNEL_SOURCES)
+	$(PIP) --editable .
+	touch $@
+
+.venv/test.stamp .venv/bench.stamp: .venv/%.stamp: .venv/pip.stamp pyproject.toml constraints.txt
+	$(PIP) --group $*
+	touch $@

@@ -1,0 +1,37 @@
+"""ACT-CORNER on rectangles, whose true corners are known."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from midge.board.link import Board
+from midge.corners.finder import CornerFinder
+from midge.corners.quality import quality
+from midge.demos import Score
+
+WIDTH, HEIGHT = 160, 120
+FRAME_COUNT, TILE_COUNT = 20, 40
+NEAR_PX = 3
+
+
+def tiled_floor(random: np.random.Generator) -> tuple[NDArray[np.uint8], NDArray[np.float64]]:
+    """A frame of tiles that do not touch, and their corners."""
+    frame, truth = np.full((HEIGHT, WIDTH), 110, np.uint8), []
+    for cell in random.choice(WIDTH // 20 * (HEIGHT // 20), TILE_COUNT, replace=False):
+        centre = np.array(divmod(cell, HEIGHT // 20)) * 20 + 10
+        corners = cv2.boxPoints((centre.tolist(), random.uniform(7, 12, 2).tolist(), random.uniform(0, 90)))
+        shade = 110 + int(random.choice([-1, 1]) * random.integers(40, 100))
+        cv2.fillConvexPoly(frame, np.rint(corners * 16).astype(np.int32), [shade], cv2.LINE_AA, shift=4)
+        truth.append(corners)
+    return np.clip(frame + random.normal(0, 2, frame.shape), 0, 255).astype(np.uint8), np.concatenate(truth)
+
+
+def run(board: Board) -> Score:
+    random, finder = np.random.default_rng(0), CornerFinder(board=board)
+    scenes = [tiled_floor(random) for _ in range(FRAME_COUNT)]
+    misses_px = [np.linalg.norm(finder.process(frame)[:, None] - truth, axis=2).min(axis=1) for frame, truth in scenes]
+    figures = {
+        f"within {NEAR_PX} px of a true corner": f"{np.mean(np.concatenate(misses_px) <= NEAR_PX):.0%}",
+        "quality (0 is random, 1 is Harris)": f"{quality((frame for frame, _ in scenes), CornerFinder().process):.2f}",
+    }
+    return Score("corners", f"{FRAME_COUNT} frames of a tiled floor", figures)

@@ -1,0 +1,1 @@
+"""`make bench`: midge beside its peers, from one run."""
