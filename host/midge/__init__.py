@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from midge.board.link import Board as Board
     from midge.board.link import connect as connect
     from midge.board.verification import verify as verify
+    from midge.camera import Camera as Camera
+    from midge.camera import read_camera as read_camera
     from midge.corners.finder import CornerFinder as CornerFinder
     from midge.corners.finder import find_corners as find_corners
     from midge.corners.training import train as train
@@ -29,6 +31,8 @@ _HOMES = {
     "connect": "board.link",
     "verify": "board.verification",
     "Board": "board.link",
+    "Camera": "camera",
+    "read_camera": "camera",
     "demo": "demos",
     "train": "corners.training",
     "CornerFinder": "corners.finder",
