@@ -4,19 +4,26 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from midge.errors import InputError
 from midge.events import Events, from_columns
 from midge.sources.base import MAX_PACKET_EVENTS, Hints, Size, Source, damaged
-from midge.sources.binary import read_header, read_records
+from midge.sources.binary import Header, read_header, read_records
+from midge.sources.imu import Imu, from_readings
 
 _RECORD = np.dtype([("address", ">u4"), ("t", ">u4")])
+_PROBE_RECORDS = 1 << 18  # more than the words of one DAVIS346 frame
 _DVS128_SIZE = (128, 128)
 _DVS128_NOT_AN_EVENT = 1 << 15  # a sync pulse
 _DAVIS_NOT_AN_EVENT = 1 << 31 | 1 << 10  # a frame or IMU sample, or an external pulse
 _DAVIS_SIZES = {"128": (128, 128), "208": (208, 192), "240": (240, 180), "346": (346, 260), "640": (640, 480)}
+_DAVIS_IMU = 1 << 31 | 1 << 11 | 1 << 10
+_IMU_WORDS = 7  # of one sample: acceleration x, y and z, temperature, and rotation x, y and z
+_IMU_FULL_SCALE = 1 << 15
 
 
 def open_file(path: Path, hints: Hints) -> Source:
@@ -34,13 +41,17 @@ def open_file(path: Path, hints: Hints) -> Source:
     size = next((size for model, size in _DAVIS_SIZES.items() if model in chip), hints.size)
     if size is None:
         raise InputError("does not say which DAVIS recorded it, and its events are stored mirrored; give --size WxH")
-    return Source("AEDAT 2 (DAVIS)", size, partial(_davis, path, header.size_bytes, size), wrap_us=1 << 32)
+    imu = partial(_imu, path, header) if len(_imu_words(_first_records(path, header.size_bytes))) else None
+    return Source("AEDAT 2 (DAVIS)", size, partial(_davis, path, header.size_bytes, size), wrap_us=1 << 32, imu=imu)
+
+
+def _first_records(path: Path, offset_bytes: int) -> NDArray[Any]:
+    return next(read_records(path, offset_bytes, _RECORD, _PROBE_RECORDS), np.empty(0, _RECORD))
 
 
 def _guess_chip(path: Path, offset_bytes: int) -> str:
     """Old files name no chip. Only a DVS128's addresses fit 16 bits."""
-    records = next(read_records(path, offset_bytes, _RECORD, MAX_PACKET_EVENTS), np.empty(0, _RECORD))
-    return "DAVIS" if records["address"].max(initial=0) >> 16 else "DVS128"
+    return "DAVIS" if _first_records(path, offset_bytes)["address"].max(initial=0) >> 16 else "DVS128"
 
 
 def _kept(path: Path, offset_bytes: int, not_an_event: int) -> Iterator[tuple[Events, Events]]:
@@ -59,3 +70,22 @@ def _davis(path: Path, offset_bytes: int, size: Size) -> Iterator[Events]:
     for t_us, address in _kept(path, offset_bytes, _DAVIS_NOT_AN_EVENT):
         x, y = size[0] - 1 - (address >> 12 & 1023), size[1] - 1 - (address >> 22 & 511)
         yield from_columns(t_us, x, y, address & 1 << 11)
+
+
+def _imu_words(records: NDArray[Any]) -> NDArray[Any]:
+    words: NDArray[Any] = records[records["address"] & _DAVIS_IMU == _DAVIS_IMU]
+    return words
+
+
+def _imu(path: Path, header: Header) -> Iterator[Imu]:
+    """A word has its place in the sample in bits 28-30, and a signed reading in bits 12-27."""
+    full_deg_per_s = int(header.find(r'value="GyroFullScaleDegPerSec(\d+)"') or 1000)
+    full_g = int(header.find(r'value="ImuAccelScaleG(\d+)"') or 8)
+    places = np.arange(_IMU_WORDS)
+    words = np.empty(0, _RECORD)
+    for records in read_records(path, header.size_bytes, _RECORD, MAX_PACKET_EVENTS):
+        words = np.concatenate([words[1 - _IMU_WORDS :], _imu_words(records)])  # a sample may span two reads
+        runs = words[np.arange(len(words) - _IMU_WORDS + 1)[:, None] + places]
+        whole = runs[(runs["address"] >> 28 & 7 == places).all(axis=1)]
+        readings = (whole["address"] >> 12).astype(np.int16) / _IMU_FULL_SCALE
+        yield from_readings(whole["t"][:, 0], readings[:, 4:] * full_deg_per_s, readings[:, :3] * full_g)

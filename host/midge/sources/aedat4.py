@@ -18,6 +18,7 @@ import numpy as np
 from midge.errors import InputError
 from midge.events import EVENT_DTYPE, Events
 from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Hints, Picture, Source, damaged
+from midge.sources.imu import Imu, from_readings
 
 _SIGNATURE = b"#!AER-DAT4.0\r\n"
 _PACKET_HEADER = struct.Struct("<iI")  # stream, length
@@ -30,14 +31,15 @@ _PIXEL_TYPES = {0: "u1", 2: "<u2"}  # by the low three bits of an OpenCV type co
 _HEADER_COMPRESSION, _HEADER_TABLE_POSITION, _HEADER_STREAMS = 0, 1, 2
 _PACKET_ELEMENTS = 0
 _FRAME_T, _FRAME_TYPE, _FRAME_WIDTH, _FRAME_HEIGHT, _FRAME_PIXELS = 0, 5, 6, 7, 10
+_IMU_T, _IMU_ACCEL_AND_GYRO = 0, range(2, 8)
 
 
 class _Table:
-    """The root table of a size-prefixed FlatBuffer."""
+    """A table of a size-prefixed FlatBuffer: the root, or the one that the offset at `link` leads to."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Any, link: int = 4) -> None:
         self._data = memoryview(data)
-        self._start = 4 + self._number("<I", 4)
+        self._start = link + self._number("<I", link)
         self._fields = self._start - self._number("<i", self._start)
 
     def _number(self, code: str, position: int) -> int:
@@ -53,13 +55,19 @@ class _Table:
         return self._number(code, self._start + offset) if offset else default
 
     def vector(self, field: int, item_bytes: int = 1) -> memoryview:
+        return self._data[slice(*self._extent(field, item_bytes))]
+
+    def children(self, field: int) -> list["_Table"]:
+        return [_Table(self._data, link) for link in range(*self._extent(field, 4), 4)]
+
+    def _extent(self, field: int, item_bytes: int) -> tuple[int, int]:
         if not (offset := self._offset(field)):
-            return self._data[:0]
+            return 0, 0
         position = self._start + offset + self._number("<I", self._start + offset)
         end = position + 4 + self._number("<I", position) * item_bytes
         if end > len(self._data):
             raise ValueError("a list runs past its packet")
-        return self._data[position + 4 : end]
+        return position + 4, end
 
 
 @dataclass(frozen=True)
@@ -111,15 +119,17 @@ def open_file(path: Path, hints: Hints) -> Source:
         decompress = _DECOMPRESS[header.scalar(_HEADER_COMPRESSION, "<I")]
         container = _Container(path, file.tell(), header.scalar(_HEADER_TABLE_POSITION, "<q", -1), decompress)
         description = ElementTree.fromstring(bytes(header.vector(_HEADER_STREAMS)))
-        size = packets = pictures = None
+        size = packets = pictures = imu = None
         if events := _first_stream(description, "EVTS"):
             size = int(events["sizeX"]), int(events["sizeY"])
             packets = partial(_packets, container, int(events["id"]))
         if (frames := _first_stream(description, "FRME")) and container.holds(int(frames["id"])):
             pictures = partial(_pictures, container, int(frames["id"]))
+        if (samples := _first_stream(description, "IMUS")) and container.holds(int(samples["id"])):
+            imu = partial(_imu, container, int(samples["id"]))
     if packets is None and pictures is None:
         raise InputError("holds neither events nor frames; record it again with one of those outputs connected")
-    return Source("AEDAT 4", size, packets, pictures)
+    return Source("AEDAT 4", size, packets, pictures, imu=imu)
 
 
 def _first_stream(description: ElementTree.Element, kind: str) -> dict[str, str] | None:
@@ -159,3 +169,13 @@ def _pictures(container: _Container, stream: int) -> Iterator[Picture]:
             colours = {0: (), 2: (3,), 3: (4,)}[channels]
             pixels = np.frombuffer(table.vector(_FRAME_PIXELS), _PIXEL_TYPES[depth]).reshape(shape + colours)
             yield table.scalar(_FRAME_T, "<q"), pixels
+
+
+def _imu(container: _Container, stream: int) -> Iterator[Imu]:
+    with _parsing():
+        for table in container.tables(stream):
+            samples = table.children(_PACKET_ELEMENTS)
+            t_us = np.array([sample.scalar(_IMU_T, "<q") for sample in samples], np.int64)
+            readings = [sample.scalar(field, "<f") for sample in samples for field in _IMU_ACCEL_AND_GYRO]
+            accel_g, gyro_deg_per_s = np.reshape(readings, (-1, 2, 3)).swapaxes(0, 1)
+            yield from_readings(t_us, gyro_deg_per_s, accel_g)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from midge.errors import InputError
 from midge.events import Events
+from midge.sources.imu import Imu
 
 MAX_PACKET_EVENTS = 1 << 16
 IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp")
@@ -37,6 +38,7 @@ class Source:
     pictures: Callable[[], Iterator[Picture]] | None = None
     wrap_us: int | None = None  # the period of the events' stamps
     checks_bounds: bool = False  # the decoder itself refuses events outside `size`
+    imu: Callable[[], Iterator[Imu]] | None = None  # None if the file holds no inertial samples
 
 
 class CutShortError(Exception):

@@ -14,6 +14,7 @@ from midge.errors import InputError
 from midge.events import EVENT_DTYPE, Events, check_sensor
 from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Picture, Size, Source, blaming
 from midge.sources.clock import Clock
+from midge.sources.imu import Imu
 from midge.sources.pixels import to_grey
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,7 @@ class Recording:
         self.format = source.format
         self.has_events = source.packets is not None
         self.has_frames = source.pictures is not None
+        self.has_imu = source.imu is not None
         self._source = source
         self._size = (size or source.size) if self.has_events else resize
         self._resize = resize
@@ -82,6 +84,13 @@ class Recording:
     def frames(self) -> Iterator[Frame]:
         self.require_frames()
         return self._windowed_frames()
+
+    def imu(self) -> Iterator[Imu]:
+        """Packets of gyro and accelerometer samples in the camera's frame. Gives nothing if the source has none."""
+        if self._source.imu:
+            for packet in self._mended(self._guarded(self._source.imu()), "IMU", self._source.wrap_us):
+                if len(inside := packet[slice(*self._window_in(packet))]):
+                    yield inside
 
     def require_events(self) -> None:
         if not self.has_events:
@@ -167,11 +176,14 @@ class Recording:
             times = "once" if clock.steps_back == 1 else f"{clock.steps_back} times"
             self._warn_once(kind, f"{kind} time stepped back {times} and was mended")
 
+    def _window_in(self, packet: NDArray[Any]) -> tuple[int, int]:
+        first = 0 if self._start_us is None else int(np.searchsorted(packet["t"], self._start_us))
+        return first, len(packet) if self._end_us is None else int(np.searchsorted(packet["t"], self._end_us))
+
     def _windowed(self, packets: Iterator[Events]) -> Iterator[Events]:
         empty = True
         for packet in packets:
-            first = 0 if self._start_us is None else int(np.searchsorted(packet["t"], self._start_us))
-            last = len(packet) if self._end_us is None else int(np.searchsorted(packet["t"], self._end_us))
+            first, last = self._window_in(packet)
             for start in range(first, last, MAX_PACKET_EVENTS):
                 empty = False
                 yield packet[start : min(start + MAX_PACKET_EVENTS, last)]

@@ -1,0 +1,25 @@
+"""Samples of the inertial sensor that iniVation's cameras carry."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# In the camera's frame (x right, y down, z forward), and right-handed: gyro_y is positive while the camera pans right.
+GYRO_FIELDS = ("gyro_x", "gyro_y", "gyro_z")  # rad/s
+ACCEL_FIELDS = ("accel_x", "accel_y", "accel_z")  # m/s²
+IMU_DTYPE = np.dtype([("t", "<i8"), *((name, "<f4") for name in GYRO_FIELDS + ACCEL_FIELDS)])
+_GRAVITY_M_PER_S2 = 9.80665
+_STORED_SIGNS = (-1, 1, -1)  # the stored x points left, and z backward
+
+Imu = NDArray[Any]
+
+
+def from_readings(t_us: NDArray[Any], gyro_deg_per_s: NDArray[Any], accel_g: NDArray[Any]) -> Imu:
+    """The readings are N×3, on the axes that the camera stores."""
+    samples = np.empty(len(t_us), IMU_DTYPE)
+    samples["t"] = t_us
+    for axis, sign in enumerate(_STORED_SIGNS):
+        samples[GYRO_FIELDS[axis]] = sign * np.radians(gyro_deg_per_s[:, axis])
+        samples[ACCEL_FIELDS[axis]] = sign * accel_g[:, axis] * _GRAVITY_M_PER_S2
+    return samples
