@@ -18,6 +18,7 @@ COMMANDS = {
     "flash": "install the firmware on a MicroPython board",
     "verify": "check a board against the host, bit for bit",
     "doctor": "say why a board is not usable",
+    "sim": "make a simulated scene with its ground truth",
     "train": "evolve ACT-CORNER weights on your photos",
 }
 INTERRUPTED_STATUS = 130

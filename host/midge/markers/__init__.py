@@ -1,0 +1,1 @@
+"""Identify and track blinking LEDs: Hofstetter's thesis, chapter 3."""
