@@ -1,6 +1,6 @@
 """The labeling filter, on events packed into words."""
 
-from array import array
+import struct
 
 from midge_core import _kernels
 from midge_core._kernels import HELD, LABELING_WORDS, ROW, TICK_BITS, WINDOW
@@ -24,9 +24,8 @@ class LabelingFilter:
     def __init__(self, window_ticks: int = 50, kernels: "Any" = _kernels) -> None:
         if not 0 <= window_ticks <= MAX_WINDOW_TICKS:
             raise ValueError(f"the window is 0 to {MAX_WINDOW_TICKS} ticks, not {window_ticks}")
-        self.state = array("i", range(LABELING_WORDS))  # from bytes it would need twice the memory for a moment
-        kernels.clear_words(self.state, LABELING_WORDS)
-        self.state[WINDOW] = window_ticks
+        self.state = bytearray(4 * LABELING_WORDS)
+        struct.pack_into("<i", self.state, 4 * WINDOW, window_ticks)
         self._label_events = kernels.label_events
 
     def mark(self, words: "Any", count: int, keep: "Any", held: int = 0) -> None:
@@ -37,5 +36,5 @@ class LabelingFilter:
         """
         if not (0 <= count <= len(words) and 0 <= held <= len(keep) - count):
             raise ValueError("the buffers are too short for that many events")
-        self.state[HELD] = held
+        struct.pack_into("<i", self.state, 4 * HELD, held)
         self._label_events(words, count, self.state, keep)

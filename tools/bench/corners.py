@@ -27,16 +27,29 @@ def on_each(find: Callable[[NDArray[np.uint8]], object], frames: list[NDArray[np
         find(frame)
 
 
+def seconds_after_capture(find: Callable[[NDArray[np.uint8]], object], frames: list[NDArray[np.uint8]]) -> float:
+    """Each frame is first written into one buffer, untimed, as a camera driver or a decoder would."""
+    buffer, total_s = np.empty_like(frames[0]), 0.0
+    for frame in frames:
+        buffer[:] = frame
+        total_s += race(partial(find, buffer), rounds=1)[0]
+    return total_s
+
+
 def tables() -> Iterator[Table]:
     rows = []
+    detectors = midge.find_corners, FAST.detect, harris_corners
     for width, height in ((160, 120), (320, 240), (640, 480), (1920, 1080)):
-        frames = unseen_photos(width, height)[: 30 if width > 640 else None]
-        runners = (partial(on_each, find, frames) for find in (midge.find_corners, FAST.detect, harris_corners))
-        ours, fast, harris = (
-            1e6 * seconds / len(frames) for seconds in race(*runners, rounds=5 if width > 320 else 15)
-        )
-        rows.append([f"{width}×{height}", f"{ours:.1f}", f"{fast:.0f}", f"{harris:.0f}", f"{fast / ours:.1f}×"])
-    yield Table("Corner finding, µs a frame", ["Frame", "midge", "FAST", "Harris", "midge against FAST"], rows)
+        frames = unseen_photos(width, height)[:: 6 if width > 640 else 1]
+        in_turn_s = race(*(partial(on_each, find, frames) for find in detectors), rounds=5)
+        cached_s = [min(seconds_after_capture(find, frames) for _ in range(3)) for find in detectors]
+        for how, seconds in (("just captured", cached_s), ("from memory", in_turn_s)):
+            ours, fast, harris = 1e6 * np.array(seconds) / len(frames)
+            rows.append(
+                [f"{width}×{height}", how, f"{ours:.1f}", f"{fast:.0f}", f"{harris:.0f}", f"{fast / ours:.1f}×"]
+            )
+    header = ["Size", "Photos", "midge", "FAST", "Harris", "midge against FAST"]
+    yield Table("Corner finding, µs a frame", header, rows)
 
     frames = unseen_photos(160, 120)
     unsteered = [0 if index % (INPUTS + 1) < INPUTS else w for index, w in enumerate(TRAINED[:-2])] + [*TRAINED[-2:]]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from midge.corners.weights_file import read_weights
+from midge.corners.weights_file import checked_weights, read_weights
 from midge.errors import InputError
 from midge_core import protocol
 from midge_core._kernels import CORNER_COUNT, CORNER_WORDS, act_corner
@@ -43,7 +43,7 @@ class CornerFinder:
 
     def __init__(self, weights: WeightsSource = None, board: "Board | None" = None) -> None:
         chosen = TRAINED if weights is None else weights
-        self.weights = read_weights(chosen) if isinstance(chosen, str | os.PathLike) else tuple(chosen)
+        self.weights = read_weights(chosen) if isinstance(chosen, str | os.PathLike) else checked_weights(chosen)
         self.found = 0  # how many of the last 25 passed the corner test; grid places fill up the rest
         self._table = fold(self.weights)
         self._board = board

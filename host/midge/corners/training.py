@@ -60,7 +60,9 @@ def train(
     if not (seed >= 0 and generations >= 1 and 1 <= islands <= 256 and 1 <= particles <= 4096):
         raise InputError("training needs a seed of 0 or more, a generation, 1 to 256 islands and 1 to 4096 particles")
     if out is not None:
-        with atomic_path(out) as staged:  # opened first, so that a bad path costs no training run
+        with atomic_path(
+            out, inputs=_photo_files(photos)
+        ) as staged:  # opened first, so that a bad path costs no training run
             training = train(
                 photos, seed=seed, generations=generations, islands=islands, particles=particles, progress=progress
             )

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
+from numbers import Integral
 from pathlib import Path
 
 from midge.errors import InputError
@@ -41,10 +42,16 @@ def read_weights(path: str | os.PathLike[str]) -> Weights:
     if parts.get("version") != VERSION:
         raise InputError(f"{path}: is version {parts.get('version')!r} of the weights format; upgrade midge to read it")
     for key, limits in LIMITS.items():
-        values = parts.get(key)
-        if not isinstance(values, list) or len(values) != len(limits):
+        if not isinstance(parts.get(key), list) or len(parts[key]) != len(limits):
             raise refusal(f'"{key}" is not a list of {len(limits)} numbers')
-        for index, (value, limit) in enumerate(zip(values, limits, strict=True)):
-            if type(value) is not int or abs(value) > limit:
-                raise refusal(f"{key}[{index}] is {value!r}, not a whole number within ±{limit}")
-    return tuple(value for key in LIMITS for value in parts[key])
+    return checked_weights([value for key in LIMITS for value in parts[key]], origin=str(path))
+
+
+def checked_weights(weights: Sequence[int], origin: str = "the weights") -> Weights:
+    places = [(f"{key}[{index}]", limit) for key, limits in LIMITS.items() for index, limit in enumerate(limits)]
+    if len(weights) != len(places):
+        raise InputError(f"{origin}: ACT-CORNER has {len(places)} weights, not {len(weights)}")
+    for value, (place, limit) in zip(weights, places, strict=True):
+        if not isinstance(value, Integral) or abs(int(value)) > limit:
+            raise InputError(f"{origin}: {place} is {value!r}, not a whole number within ±{limit}")
+    return tuple(map(int, weights))

@@ -1,8 +1,9 @@
 """ACT-CORNER: de Croon and Nolfi, section II-A, with a corner test in place of the stop unit.
 
 25 agents start on a grid and look at 15 places each. A place that beats the weakest in a shared pool joins it. If it is
-also the agent's best so far, the perceptron picks the agent's shift; elsewhere the agent drifts. The pool's places are
-then refined, and the best 25 that stand apart are the corners. A place is packed as y << 16 | x.
+also twice as strong as the last place where the agent steered, the perceptron picks the shift; elsewhere the agent
+drifts. The pool's places are then refined, and the best 25 that stand apart are the corners.
+A place is packed as y << 16 | x.
 """
 
 from midge_core.viper import const, ptr8, ptr32, unrolled, viper
@@ -98,7 +99,7 @@ def offer(work: ptr32, heap: int, count: int, score: int, place: int) -> None:
 
 
 def explore(frame: ptr8, width: int, height: int, weights: ptr32, work: ptr32, start: int) -> None:
-    x, y, best = start & 0xFFFF, start >> 16, 0
+    x, y, steered_at = start & 0xFFFF, start >> 16, 0
     drift_x, drift_y = limited(weights[DRIFT]), limited(weights[DRIFT + 1])
     for _ in range(STEPS):
         centre, dx, dy = y * width + x, drift_x, drift_y
@@ -106,8 +107,8 @@ def explore(frame: ptr8, width: int, height: int, weights: ptr32, work: ptr32, s
             score = corner_score(frame, centre, width)
             if score > work[POOL]:
                 offer(work, POOL, POOL_COUNT, score, y << 16 | x)
-                if score > best:
-                    best = score
+                if score >> 1 > steered_at:
+                    steered_at = score
                     dx, dy = perceptron(frame, centre, width, weights)
         x, y = wrapped(x + dx, width), wrapped(y + dy, height)
 

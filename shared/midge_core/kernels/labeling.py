@@ -156,17 +156,17 @@ def merge_groups(state: ptr32, links: int, keep: ptr8, first: int) -> None:
         now = now if node == previous_node else alone
         previous_node = node
         root, own_root = find_root(parents, (node - age) % RING), parents[PARENTS + node]
-        group = state[GROUPS + root]
-        overwritten = int((node - root) % RING >= RING - BLOCK)
-        merge = mean_is_close(group, now, window) & int(root != own_root) & (1 - overwritten)
+        group, root_age = state[GROUPS + root], (node - root) % RING
+        intact = int(root_age < RING - BLOCK)  # or this block has overwritten it
+        merge = mean_is_close(group, now, window) & int(root != own_root) & intact
         state[GROUPS + root] = group + (state[GROUPS + own_root] & -merge)
         merged = root if merge else own_root
         parents[PARENTS + own_root] = merged
         parents[PARENTS + node] = merged
         position = node_to_position + node
         keep[position] |= merge
-        if age <= position:
-            keep[position - age] |= merge
+        if root_age <= position:  # the rest of a group have passed already
+            keep[position - root_age] |= merge
 
 
 @viper
