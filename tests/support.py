@@ -12,3 +12,10 @@ def unavailable(reason):
     if os.environ.get("CI") == "true":
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+def event_files():
+    """Names under SHARED, for parametrising. Without the folder, one name stands in so that the test skips or fails."""
+    suffixes = (".aedat", ".aedat4", ".raw", ".es", ".txt", ".npy")
+    files = [file for file in sorted(SHARED.glob("recordings/*")) if file.suffix in suffixes]
+    return [str(file.relative_to(SHARED)) for file in [*files, *sorted(SHARED.glob("scenes/markers_*/*.npz"))]] or ["-"]

@@ -1,0 +1,15 @@
+import midge
+from midge.demos import JOBS
+
+
+def test_the_demo_scores_every_job_through_the_virtual_board(midge_cli):
+    status, out, _ = midge_cli("demo")
+    assert status == 0
+    assert all(f"\n{job}: " in out for job in JOBS)
+    scores = {score.job: score for score in midge.demo()}
+    assert scores["corners"].checked == 20
+    assert float(scores["corners"].figures["within 3 px of a true corner"].rstrip("%")) > 90
+
+
+def test_every_public_name_loads():
+    assert all(getattr(midge, name) is not None for name in midge.__all__)

@@ -1,0 +1,108 @@
+"""The firmware's loop, on the virtual board and the emulated Pico."""
+
+import struct
+
+import numpy as np
+import pytest
+
+import midge
+from midge.board.ports import open_port
+from midge.board.repl import raw_repl
+from midge_core import _kernels, event_word, protocol
+from tests.oracles.labeling import filtered
+from tests.strategies import crowded_events
+
+
+@pytest.fixture
+def board():
+    with midge.connect("virtual") as connected:
+        yield connected
+
+
+def test_a_pico_describes_itself(flashed_pico):
+    with midge.connect(flashed_pico("native").port) as board:
+        info = board.info
+    assert (info.build, info.architecture, info.clock_hz) == ("native", "armv6m", 125_000_000)
+    assert info.kernel_hash == _kernels.KERNEL_HASH
+    assert 320 * 240 < info.max_frame_pixels < info.free_bytes < 264 * 1024
+
+
+def test_a_repeated_request_gets_the_same_reply_and_is_not_applied_again(board):
+    board.start(None, protocol.START_FILTER, struct.pack(protocol.FILTER_SETTINGS, 50))
+    pair = struct.pack("<2IH", word_at(5), word_at(7), 0)
+    first = board.requester.request(protocol.FEED, pair)
+    board.requester._sequence -= 1
+    assert board.requester.request(protocol.FEED, struct.pack("<2IH", word_at(6), word_at(6), 0)) == first
+    assert first[protocol.TIME_BYTES :] == b"\x00"
+
+
+def word_at(x):
+    return event_word(x, 5, 1, 0, 50)
+
+
+@pytest.mark.parametrize(
+    ("requests", "reason"),
+    [
+        ([(protocol.FEED, b"abcdef")], "no job"),
+        ([(ord("z"), b"")], "does not know"),
+        ([(protocol.START_FILTER, b"\xff\xff")], "window is 0 to 254"),
+        ([(protocol.START_FILTER, b"\x01\x00"), (protocol.FEED, b"abc")], "not events"),
+        ([(protocol.START_FILTER, b"\x01\x00"), (protocol.FEED, b"\xff\xff")], "not events"),
+        ([(protocol.START_CORNERS, struct.pack("<2H", 5, 5))], "sides are 18"),
+        ([(protocol.START_CORNERS, struct.pack("<2H", 20, 20)), (protocol.FEED, bytes(401))], "more pixels"),
+    ],
+)
+def test_a_senseless_request_is_refused_and_the_board_carries_on(board, requests, reason):
+    with pytest.raises(midge.BoardError, match=reason):
+        [board.requester.request(*request) for request in requests]
+    midge.CornerFinder(board=board).process(np.zeros((20, 20), np.uint8))
+    assert board.compared == 1
+
+
+def test_no_words_or_weights_make_a_kernel_leave_its_buffers(board):
+    random = np.random.default_rng(0)
+    for _ in range(40):
+        board.start(None, protocol.START_FILTER, struct.pack("<H", random.integers(255)))
+        for mask in (0xFFFFFFFF, 0xFF000301, 0x00000300):
+            words = (random.integers(0, 2**32, 3000) & mask).astype("<u4").tobytes()
+            held = int(random.integers(_kernels.RING + 1))
+            assert len(board.feed(words + struct.pack("<H", held))) == (3000 + held + 7) // 8
+        width, height = random.integers(18, 60, 2)
+        weights = random.integers(-(2**26), 2**26, 104)
+        board.start(None, protocol.START_CORNERS, struct.pack(protocol.CORNERS_SETTINGS, width, height, *weights))
+        corners = np.frombuffer(board.feed(random.bytes(width * height)), "<i4", 50).reshape(25, 2)
+        assert (corners < (width, height)).all()
+
+
+@pytest.mark.parametrize("build", ["native", "viper"])
+def test_feeding_a_job_allocates_nothing(flashed_pico, build):
+    """The heap is locked from the start of each job to the start of the next, so any allocation would end the loop."""
+    pico = flashed_pico(build)
+    with open_port(pico.port) as port, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("midge.board.repl.Repl.restart", lambda repl: None)
+        with raw_repl(port) as repl:
+            repl.launch(LOCKING_FIRMWARE)
+    with midge.connect(pico.port) as board:
+        assert board.info.name == "locking"
+        filtered(crowded_events(3000), 64, 64, [1, 500], board=board)
+        finder = midge.CornerFinder(board=board)
+        for seed in range(3):
+            finder.process(np.random.default_rng(seed).integers(0, 256, (70, 70), np.uint8))
+        assert board.compared == 3003
+
+
+LOCKING_FIRMWARE = f"""
+import micropython
+from midge_board.hardware import Console, Hardware
+from midge_board.server import Server
+class Locking(Server):
+    def _answer(self, kind):
+        if kind != {protocol.FEED} and self._job:
+            micropython.heap_unlock()
+        Server._answer(self, kind)
+        if kind != {protocol.FEED} and self._job:
+            micropython.heap_lock()
+hardware = Hardware()
+hardware.name = "locking"
+Locking(Console(), hardware).run()
+"""
