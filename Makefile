@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip --disable-pip-version-check install --quiet --constraint constraints.txt
 KERNEL_SOURCES := setup.py $(wildcard shared/midge_core/kernels/*.py host/midge/compiler/*.py)
 
-.PHONY: demo test bench lint clean
+.PHONY: demo test lint bench install-check clean
 
 demo: .venv/midge.stamp
 	$(BIN)/midge demo
@@ -19,6 +19,9 @@ lint: .venv/midge.stamp .venv/test.stamp
 
 bench: .venv/midge.stamp .venv/test.stamp .venv/bench.stamp
 	$(BIN)/python -m tools.bench $(TOPICS)
+
+install-check: .venv/test.stamp
+	tools/check_install.sh
 
 clean:
 	rm -rf .venv build dist shared/midge_core/_kernels.*.so
