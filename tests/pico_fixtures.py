@@ -2,10 +2,13 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import shutil
+import time
 from pathlib import PurePosixPath
 
+import numpy as np
 import pytest
 
 import midge
@@ -46,6 +49,20 @@ def prints(pico, text):
     """Whether the program that the board is running prints `text`."""
     with open_port(pico.port) as port:
         return port.read_until(text).endswith(text)
+
+
+def recorded_edges(pico, led, periods, timeout_s=60):
+    """Wait for that many periods of an LED. Returns the nanoseconds of its edges, from the first time it lit."""
+    from tools.emulated_pico import read_edges
+
+    deadline = time.monotonic() + timeout_s
+    while time.monotonic() < deadline:
+        edges = [edge for edge in read_edges(pico.edges) if edge.pin == led.pin]
+        edges = list(itertools.dropwhile(lambda edge: edge.level == led.active_low, edges))
+        if len(edges) > periods * len(led.pattern_us):
+            return np.array([edge.t_ns for edge in edges])
+        time.sleep(0.05)
+    pytest.fail(f"pin {led.pin} made only {len(edges)} edges")
 
 
 @pytest.fixture(scope="session")

@@ -21,6 +21,11 @@ if TYPE_CHECKING:
     from midge.errors import MismatchError as MismatchError
     from midge.events import EVENT_DTYPE as EVENT_DTYPE
     from midge.labeling.filter import LabelingFilter as LabelingFilter
+    from midge.led.book_files import led_codes as led_codes
+    from midge.led.leds import Led as Led
+    from midge.led.programming import led_off as led_off
+    from midge.led.programming import led_program as led_program
+    from midge.led.programming import led_show as led_show
     from midge.sinks.conversion import convert as convert
     from midge.sources import Frame as Frame
     from midge.sources import Recording as Recording
@@ -34,6 +39,11 @@ _HOMES = {
     "Camera": "camera",
     "read_camera": "camera",
     "demo": "demos",
+    "Led": "led.leds",
+    "led_codes": "led.book_files",
+    "led_off": "led.programming",
+    "led_program": "led.programming",
+    "led_show": "led.programming",
     "train": "corners.training",
     "CornerFinder": "corners.finder",
     "find_corners": "corners.finder",

@@ -8,13 +8,12 @@ from midge.board.files import BoardFiles, Changes
 from midge.board.interpreter import Interpreter, read_interpreter
 from midge.board.link import connect
 from midge.board.ports import find_port, open_port
-from midge.board.repl import SERVE, BoardCodeError, Repl, raw_repl
+from midge.board.repl import BoardCodeError, Repl, raw_repl
+from midge.board.startup import Startup
 from midge.compiler import builds_for
 from midge.errors import BoardError, InputError
 
 log = logging.getLogger(__name__)
-
-MAIN_PROGRAM = f"{SERVE}\n"
 
 
 @dataclass(frozen=True)
@@ -42,12 +41,14 @@ def flash(board: str = "auto", *, library: bool = False, build: str | None = Non
         if build not in builds:
             raise InputError(f"{interpreter} has no {build!r} build. Choose {' or '.join(builds)}")
         files = BoardFiles(repl)
+        startup = Startup.of(files)
         # Firmware left as it is would no longer match the library, and the board's main.py may be using it.
-        only_core = library and not files.has_package("midge_board") and files.main_program() != MAIN_PROGRAM
+        only_core = library and not files.has_package("midge_board") and not startup.firmware
         if library and not only_core:
             log.info("the board also has the firmware, which is kept in step with the library")
         log.info("installing the %s build for %s", build, interpreter)
-        changes = files.install(bundle(interpreter.architecture, build, only_core), None if library else MAIN_PROGRAM)
+        main_program = None if library else Startup(firmware=True, marker=startup.marker).program
+        changes = files.install(bundle(interpreter.architecture, build, only_core), main_program)
         repl.reset()  # boot.py may have imported the old files
         _check_import(repl, files.lib, "midge_core" if only_core else "midge_board")
     if not library:

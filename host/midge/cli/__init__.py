@@ -15,6 +15,7 @@ COMMANDS = {
     "filter": "keep the events that come in bursts, as a blinking LED's do",
     "info": "describe a recording",
     "convert": "write a recording as AEDAT 4, .npz or CSV",
+    "led": "program a blinking LED marker, or write a code book",
     "flash": "install the firmware on a MicroPython board",
     "verify": "check a board against the host, bit for bit",
     "doctor": "say why a board is not usable",
