@@ -20,6 +20,7 @@ def run(arguments: argparse.Namespace) -> None:
         open_events(arguments.out, recording.width, recording.height, inputs=[recording.path]) as sink,
         connect_if(arguments.board) as board,
     ):
+        recording.warm_up(lambda: LabelingFilter(recording.width, recording.height).process)
         labeling = LabelingFilter(recording.width, recording.height, arguments.window_us, board)
         for packet in options.progress(recording, "events"):
             sink.write(labeling.process(packet))

@@ -3,17 +3,16 @@
 import argparse
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sized
 from decimal import Decimal
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
+
+from midge.cli.progress import progress as progress
 
 if TYPE_CHECKING:
     from midge.board.link import Board
     from midge.sources import Recording
 
-Item = TypeVar("Item")
 _DURATION_UNITS_US = {"us": 1, "µs": 1, "ms": 1000, "s": 10**6, "min": 60 * 10**6, "h": 3600 * 10**6}
-_PROGRESS_DELAY_S = 0.5
 
 
 class Moment(NamedTuple):
@@ -45,6 +44,7 @@ def add_source_arguments(
     kinds = ["an event recording"] * events + ["a video, an image or a folder of images"] * frames
     parser.add_argument("source", metavar="SOURCE", nargs="?" if optional else None, help=", ".join(kinds))
     parser.set_defaults(size=None, columns=None, time_unit=None, resize=None, takes_events=events, takes_frames=frames)
+    parser.set_defaults(fps=None)
     group = parser.add_argument_group("reading SOURCE")
     group.add_argument(
         "--start",
@@ -53,12 +53,14 @@ def add_source_arguments(
         help="skip what is earlier: whole µs on the source's own clock, or a duration from its start, such as 1.5s",
     )
     group.add_argument("--end", type=parse_moment, metavar="TIME", help="stop before this time, given like --start")
+    group.add_argument("--realtime", action="store_true", help="play a file at its own speed, as if it were live")
     if events:
         group.add_argument("--size", type=parse_size, metavar="WxH", help="the event sensor's size")
         group.add_argument("--columns", metavar="NAMES", help="the columns of text or an array, such as x,y,p,t")
         group.add_argument("--time-unit", choices=["s", "ms", "us", "ns"], help="the unit of time in text or an array")
     if frames:
         group.add_argument("--resize", type=parse_size, metavar="WxH", help="scale every frame to this size")
+        group.add_argument("--fps", type=float, metavar="N", help="frames a second (default: the file's own times)")
 
 
 def open_source(arguments: argparse.Namespace) -> "Recording":
@@ -70,6 +72,8 @@ def open_source(arguments: argparse.Namespace) -> "Recording":
         resize=arguments.resize,
         columns=arguments.columns,
         time_unit=arguments.time_unit,
+        fps=arguments.fps,
+        realtime=arguments.realtime,
     )
     if not arguments.takes_frames:
         recording.require_events()
@@ -84,21 +88,6 @@ def open_source(arguments: argparse.Namespace) -> "Recording":
 
 def add_out_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="FILE", help="write the result to FILE; - is CSV on standard output")
-
-
-def progress(iterable: Iterable[Item], unit: str) -> Iterator[Item]:
-    """Show progress on a terminal once a run proves slow. With the unit "events", a packet counts as its length."""
-    if not sys.stderr.isatty():
-        yield from iterable
-        return
-    from tqdm import tqdm
-
-    packets = unit == "events"
-    total = len(iterable) if isinstance(iterable, Sized) and not packets else None
-    with tqdm(total=total, unit=f" {unit}", unit_scale=packets, delay=_PROGRESS_DELAY_S, leave=False) as bar:
-        for item in iterable:
-            yield item
-            bar.update(len(item) if packets and isinstance(item, Sized) else 1)
 
 
 def add_board_argument(parser: argparse.ArgumentParser, default: str | None = None) -> None:

@@ -1,14 +1,17 @@
-"""Files in. A format is one module here, with `open_file`, and one line in FORMATS."""
+"""Sources. A format is one module here, with `open_file`, and one line in FORMATS; a device has `open_device`."""
 
+import dataclasses
 import importlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from midge.errors import InputError
 from midge.events import check_sensor
 from midge.sources.base import IMAGE_SUFFIXES, Hints, Size, Source, blaming
+from midge.sources.live import DeviceRecording
 from midge.sources.recording import Frame, Recording
+from midge.sources.replay import Replay
 
 __all__ = ["Frame", "Recording", "as_recording", "read"]
 
@@ -25,7 +28,9 @@ FORMATS = {
 }
 # These outrank the suffix: jAER has named its files .dat and .aedat, whatever their version.
 SIGNATURES = {b"#!AER-DAT2": "aedat2", b"#!AER-DAT4": "aedat4"}
+DEVICES: dict[str, str] = {}  # the module for each NAME: or NAME:ADDRESS
 MAX_FRAME_SIDE_PX = 16384
+MIN_FPS, MAX_FPS = 0.001, 1_000_000
 
 
 def read(
@@ -37,31 +42,55 @@ def read(
     resize: Size | None = None,
     columns: str | Sequence[str] | None = None,
     time_unit: str | None = None,
+    topic: str | None = None,
+    fps: float | None = None,
+    realtime: bool = False,
+    biases: Mapping[str, int] | None = None,
 ) -> Recording:
-    """Open a recording, a video, an image or a folder of images.
+    """Open a recording, a video, an image, a folder of images, or a device such as "camera:".
 
     `size` is the event sensor's (width, height), and `resize` the one to scale frames to. `start_us` is included
     and `end_us` is not; both are on the source's own clock. `columns` (such as "x,y,p,t") and `time_unit`
-    (s, ms, us or ns) settle what a text file or a bare array leaves open.
+    (s, ms, us or ns) settle what a text file or a bare array leaves open, and `topic` what a ROS bag does. `fps`
+    gives a file's frames their times. `realtime` plays a file as if it were live. `biases` are an event camera's.
     """
+    device, colon, address = os.fspath(path).partition(":")
+    is_device = bool(colon) and device.lower() in DEVICES
     path = Path(path)
+    hints = Hints(size, columns.split(",") if isinstance(columns, str) else columns, time_unit, topic, biases or {})
     with blaming(path):
         if size is not None:
             check_sensor(*size)
         if resize is not None and not all(0 < side <= MAX_FRAME_SIDE_PX for side in resize):
             raise InputError(f"cannot resize to {resize[0]}x{resize[1]}: each side must be 1 to {MAX_FRAME_SIDE_PX}")
-        module = importlib.import_module(f"midge.sources.{_format_of(path)}")
-        names = columns.split(",") if isinstance(columns, str) else columns
-        source: Source = module.open_file(path, Hints(size, names, time_unit))
+        if fps is not None and not MIN_FPS <= fps <= MAX_FPS:
+            raise InputError(f"--fps is {MIN_FPS} to {MAX_FPS:,} frames a second, not {fps}")
+        name = DEVICES[device.lower()] if is_device else _format_of(path)
+        for flag, value, owner in (("--bias", biases, "camera"), ("--topic", topic, "bag")):
+            if value and name != owner:
+                raise InputError(f"is not a {owner}, so {flag} does not apply; leave it out")
+        module = importlib.import_module(f"midge.sources.{name}")
+        source: Source = module.open_device(address, hints) if is_device else module.open_file(path, hints)
         if size is not None and source.packets is None:
             raise InputError("holds frames, and --size is for event sensors; scale frames with --resize WxH")
         if size is None and source.size is not None:
             check_sensor(*source.size)
-    return Recording(path, source, size, resize, start_us, end_us)
+    if is_device:
+        return DeviceRecording(path, source, size, resize, start_us, end_us, hints.meter)
+    kind = Replay if realtime else Recording
+    return kind(path, _at_rate(source, fps) if fps else source, size, resize, start_us, end_us, hints.meter)
 
 
 def as_recording(source: Recording | str | os.PathLike[str]) -> Recording:
     return source if isinstance(source, Recording) else read(source)
+
+
+def _at_rate(source: Source, fps: float) -> Source:
+    if (pictures := source.pictures) is None:
+        return source
+    return dataclasses.replace(
+        source, pictures=lambda: ((round(index * 1e6 / fps), pixels) for index, (_, pixels) in enumerate(pictures()))
+    )
 
 
 def _format_of(path: Path) -> str:

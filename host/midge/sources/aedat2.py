@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from midge.errors import InputError
 from midge.events import Events, from_columns
-from midge.sources.base import MAX_PACKET_EVENTS, Hints, Size, Source, damaged
+from midge.sources.base import MAX_PACKET_EVENTS, Hints, Meter, Size, Source, damaged
 from midge.sources.binary import Header, read_header, read_records
 from midge.sources.imu import Imu, from_readings
 
@@ -35,18 +35,20 @@ def open_file(path: Path, hints: Hints) -> Source:
         raise InputError(f"AEDAT {version} is not supported; convert it to AEDAT 4 with iniVation's DV")
     chip = header.find(r"^AEChip:\s*\S*?(\w+)$") or _guess_chip(path, header.size_bytes)
     if re.search("(dvs|tmpdiff)128", chip, re.IGNORECASE):
-        return Source("AEDAT 2 (DVS128)", _DVS128_SIZE, partial(_dvs128, path, header.size_bytes), wrap_us=1 << 32)
+        packets = partial(_dvs128, path, header.size_bytes, hints.meter)
+        return Source("AEDAT 2 (DVS128)", _DVS128_SIZE, packets, wrap_us=1 << 32)
     if "davis" not in chip.lower():
         raise InputError(f"only the DVS128 and DAVIS chips are supported, not {chip}; export the events as text")
     size = next((size for model, size in _DAVIS_SIZES.items() if model in chip), hints.size)
     if size is None:
         raise InputError("does not say which DAVIS recorded it, and its events are stored mirrored; give --size WxH")
     imu = partial(_imu, path, header) if len(_imu_words(_first_records(path, header.size_bytes))) else None
-    return Source("AEDAT 2 (DAVIS)", size, partial(_davis, path, header.size_bytes, size), wrap_us=1 << 32, imu=imu)
+    packets = partial(_davis, path, header.size_bytes, size, hints.meter)
+    return Source("AEDAT 2 (DAVIS)", size, packets, wrap_us=1 << 32, imu=imu)
 
 
 def _first_records(path: Path, offset_bytes: int) -> NDArray[Any]:
-    return next(read_records(path, offset_bytes, _RECORD, _PROBE_RECORDS), np.empty(0, _RECORD))
+    return next(read_records(path, offset_bytes, _RECORD, _PROBE_RECORDS, Meter()), np.empty(0, _RECORD))
 
 
 def _guess_chip(path: Path, offset_bytes: int) -> str:
@@ -54,20 +56,20 @@ def _guess_chip(path: Path, offset_bytes: int) -> str:
     return "DAVIS" if _first_records(path, offset_bytes)["address"].max(initial=0) >> 16 else "DVS128"
 
 
-def _kept(path: Path, offset_bytes: int, not_an_event: int) -> Iterator[tuple[Events, Events]]:
-    for records in read_records(path, offset_bytes, _RECORD, MAX_PACKET_EVENTS):
+def _kept(path: Path, offset_bytes: int, not_an_event: int, meter: Meter) -> Iterator[tuple[Events, Events]]:
+    for records in read_records(path, offset_bytes, _RECORD, MAX_PACKET_EVENTS, meter):
         address = records["address"].astype(np.uint32)
         keep = address & not_an_event == 0
         yield records["t"][keep], address[keep].view(np.int32)
 
 
-def _dvs128(path: Path, offset_bytes: int) -> Iterator[Events]:
-    for t_us, address in _kept(path, offset_bytes, _DVS128_NOT_AN_EVENT):
+def _dvs128(path: Path, offset_bytes: int, meter: Meter) -> Iterator[Events]:
+    for t_us, address in _kept(path, offset_bytes, _DVS128_NOT_AN_EVENT, meter):
         yield from_columns(t_us, 127 - (address >> 1 & 127), 127 - (address >> 8 & 127), ~address & 1)
 
 
-def _davis(path: Path, offset_bytes: int, size: Size) -> Iterator[Events]:
-    for t_us, address in _kept(path, offset_bytes, _DAVIS_NOT_AN_EVENT):
+def _davis(path: Path, offset_bytes: int, size: Size, meter: Meter) -> Iterator[Events]:
+    for t_us, address in _kept(path, offset_bytes, _DAVIS_NOT_AN_EVENT, meter):
         x, y = size[0] - 1 - (address >> 12 & 1023), size[1] - 1 - (address >> 22 & 511)
         yield from_columns(t_us, x, y, address & 1 << 11)
 
@@ -83,7 +85,7 @@ def _imu(path: Path, header: Header) -> Iterator[Imu]:
     full_g = int(header.find(r'value="ImuAccelScaleG(\d+)"') or 8)
     places = np.arange(_IMU_WORDS)
     words = np.empty(0, _RECORD)
-    for records in read_records(path, header.size_bytes, _RECORD, MAX_PACKET_EVENTS):
+    for records in read_records(path, header.size_bytes, _RECORD, MAX_PACKET_EVENTS, Meter()):
         words = np.concatenate([words[1 - _IMU_WORDS :], _imu_words(records)])  # a sample may span two reads
         runs = words[np.arange(len(words) - _IMU_WORDS + 1)[:, None] + places]
         whole = runs[(runs["address"] >> 28 & 7 == places).all(axis=1)]

@@ -17,7 +17,7 @@ import numpy as np
 
 from midge.errors import InputError
 from midge.events import EVENT_DTYPE, Events
-from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Hints, Picture, Source, damaged
+from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Hints, Meter, Picture, Source, damaged
 from midge.sources.imu import Imu, from_readings
 
 _SIGNATURE = b"#!AER-DAT4.0\r\n"
@@ -76,6 +76,7 @@ class _Container:
     start_bytes: int
     end_bytes: int  # of the packets; negative if the recorder never closed the file
     decompress: Callable[[bytes], Any]
+    meter: Meter
 
     def lengths(self, file: BinaryIO, stream: int) -> Iterator[int]:
         """Seek to each packet of `stream` in turn, and give its length."""
@@ -89,6 +90,7 @@ class _Container:
             if position > file_bytes:
                 raise CutShortError
             if owner == stream:
+                self.meter.share_read = position / file_bytes
                 yield length
 
     def tables(self, stream: int) -> Iterator[_Table]:
@@ -117,7 +119,8 @@ def open_file(path: Path, hints: Hints) -> Source:
         prefix = file.read(4)
         header = _Table(prefix + file.read(min(struct.unpack("<I", prefix)[0], path.stat().st_size)))
         decompress = _DECOMPRESS[header.scalar(_HEADER_COMPRESSION, "<I")]
-        container = _Container(path, file.tell(), header.scalar(_HEADER_TABLE_POSITION, "<q", -1), decompress)
+        end_bytes = header.scalar(_HEADER_TABLE_POSITION, "<q", -1)
+        container = _Container(path, file.tell(), end_bytes, decompress, hints.meter)
         description = ElementTree.fromstring(bytes(header.vector(_HEADER_STREAMS)))
         size = packets = pictures = imu = None
         if events := _first_stream(description, "EVTS"):

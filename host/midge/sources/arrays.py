@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from midge.errors import InputError
 from midge.events import Events
-from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Hints, Size, Source, damaged
+from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Hints, Meter, Size, Source, damaged
 from midge.sources.columns import Roles, Timescale, match_names, roles_by_hint, roles_by_name, roles_by_value
 
 Table = Callable[[], Iterator[Sequence[NDArray[Any]]]]  # each call gives the same columns, a piece at a time
@@ -83,7 +83,8 @@ def open_file(path: Path, hints: Hints) -> Source:
         raise InputError(f"t, x, y and p must be plain numbers; {_EXPECTED}")
     timescale = Timescale(hints.time_unit or roles.time_unit, first[0])
     wraps = first[0].dtype.kind in "iu" and first[0].itemsize == 4 and not (hints.time_unit or roles.time_unit)
-    packets = partial(_packets, table, roles, timescale)
+    rows = max(max(array.shape, default=1) for array in arrays.values())
+    packets = partial(_packets, table, roles, timescale, rows, hints.meter)
     return Source(f"NumPy {path.suffix.lower()}", size, packets, wrap_us=1 << 32 if wraps else None)
 
 
@@ -139,7 +140,9 @@ def _single_array(array: _Array, hints: Hints) -> tuple[Table, Roles]:
     return table, roles_by_value(np.column_stack(_first_piece(table, range(width))), usual=["txyp"])
 
 
-def _packets(table: Table, roles: Roles, timescale: Timescale) -> Iterator[Events]:
+def _packets(table: Table, roles: Roles, timescale: Timescale, rows: int, meter: Meter) -> Iterator[Events]:
+    meter.share_read = 0.0
     with _parsing():
         for columns in table():
+            meter.share_read += len(columns[0]) / max(rows, 1)
             yield timescale.events(*(columns[position] for position in roles.positions))

@@ -1,8 +1,8 @@
 """What a format's module hands to a Recording."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,14 @@ Size = tuple[int, int]
 Picture = tuple[int | None, NDArray[Any]]  # its time in µs, and its pixels as stored: grey, BGR or BGRA
 
 
+@dataclass
+class Meter:
+    """Kept up to date by a reader as it goes."""
+
+    share_read: float = 0.0  # of a file
+    dropped: int = 0  # events or frames that a device lost
+
+
 @dataclass(frozen=True)
 class Hints:
     """What the user says about a file that the file may not say itself."""
@@ -26,11 +34,17 @@ class Hints:
     size: Size | None = None
     columns: Sequence[str] | None = None
     time_unit: str | None = None
+    topic: str | None = None
+    biases: Mapping[str, int] = field(default_factory=dict)
+    meter: Meter = field(default_factory=Meter)  # where the reader reports back
 
 
 @dataclass(frozen=True)
 class Source:
-    """An opened file. Each call of `packets` or `pictures` starts again, and gives times as they are stored."""
+    """An opened file. Each call of `packets` or `pictures` starts again, and gives times as they are stored.
+
+    Or a device: then each call opens it, and `packets` gives an empty one whenever nothing has come for a moment.
+    """
 
     format: str
     size: Size | None = None  # of the event sensor, if the file states it

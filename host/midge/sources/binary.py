@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from midge.sources.base import CutShortError, Size
+from midge.sources.base import CutShortError, Meter, Size
 
 _MAX_LINE_BYTES = 1 << 20
 _TEXT_LINE = re.compile(rb"[^\x00-\x08\x0e-\x1f]*\n")
@@ -49,12 +49,13 @@ def read_header(path: Path, marker: bytes) -> Header:
     return Header("\n".join(lines), size_bytes)
 
 
-def read_records(path: Path, offset_bytes: int, dtype: DTypeLike, count: int) -> Iterator[NDArray[Any]]:
+def read_records(path: Path, offset_bytes: int, dtype: DTypeLike, count: int, meter: Meter) -> Iterator[NDArray[Any]]:
     """The rest of the file, `count` records at a time."""
-    record_bytes = np.dtype(dtype).itemsize
+    record_bytes, file_bytes = np.dtype(dtype).itemsize, path.stat().st_size
     with path.open("rb") as file:
         file.seek(offset_bytes)
         while data := file.read(count * record_bytes):
+            meter.share_read = file.tell() / file_bytes
             yield np.frombuffer(data, dtype, len(data) // record_bytes)
             if len(data) % record_bytes:
                 raise CutShortError

@@ -22,14 +22,18 @@ class Clock:
         self._highest = 0  # the stamp that stands for the latest mended time
         self._previous = 0
 
-    def mend(self, packets: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:
-        """Rows whose time depends on stamps yet to come are held over to the next packet."""
+    def mend(self, packets: Iterable[NDArray[Any]], *, live: bool = False) -> Iterator[NDArray[Any]]:
+        """Rows whose time depends on stamps yet to come are held over to the next packet.
+
+        If `live`, an empty packet says that none is coming soon: it releases them, or is passed on.
+        """
         held = None
         for packet in packets:
             rows = packet if held is None else np.concatenate((held, packet))
-            done = self._advance(rows["t"], final=False) if len(rows) else 0
+            quiet = live and not len(packet)
+            done = self._advance(rows["t"], final=quiet) if len(rows) else 0
             held = rows[done:] if done < len(rows) else None
-            if done:
+            if done or quiet:
                 yield rows[:done]
         if held is not None:
             self._advance(held["t"], final=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 import faery
 
 from midge.events import EVENT_DTYPE, Events
-from midge.sources.base import CutShortError, Hints, Source, damaged
+from midge.sources.base import CutShortError, Hints, Meter, Source, damaged
 
 _ADDRESS = struct.Struct("<HH")  # the last bytes of every event: x, and y from the bottom
 
@@ -26,14 +26,16 @@ def _decoding() -> Iterator[None]:
 def open_file(path: Path, hints: Hints) -> Source:
     with _decoding():
         decoder = faery.events_stream_from_file(path, file_type="es")
-    return Source("Event Stream", decoder.dimensions(), partial(_packets, path, decoder), checks_bounds=True)
+    packets = partial(_packets, path, decoder, hints.meter)
+    return Source("Event Stream", decoder.dimensions(), packets, checks_bounds=True)
 
 
-def _packets(path: Path, decoder: faery.file_decoder.Decoder) -> Iterator[Events]:
-    last_address = None
+def _packets(path: Path, decoder: faery.file_decoder.Decoder, meter: Meter) -> Iterator[Events]:
+    last_address, file_bytes, meter.share_read = None, path.stat().st_size, 0.0
     with _decoding():
         for events in filter(len, decoder):
             last_address = _ADDRESS.pack(events["x"][-1], decoder.dimensions()[1] - 1 - events["y"][-1])
+            meter.share_read += len(events) * (1 + _ADDRESS.size) / file_bytes
             yield events.view(EVENT_DTYPE)
     if last_address and decoder.event_type == "dvs":  # faery drops half an event without a word
         with path.open("rb") as file:

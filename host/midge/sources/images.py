@@ -11,17 +11,17 @@ import cv2
 import numpy as np
 
 from midge.errors import InputError
-from midge.sources.base import IMAGE_SUFFIXES, Hints, Picture, Source, damaged
+from midge.sources.base import IMAGE_SUFFIXES, Hints, Meter, Picture, Source, damaged
 from midge.sources.opencv import silenced
 
 
 def open_file(path: Path, hints: Hints) -> Source:
     if not path.is_dir():
-        return Source("image", pictures=partial(_pictures, [path]))
+        return Source("image", pictures=partial(_pictures, [path], hints.meter))
     files = image_files(path, nested=False) or image_files(path, nested=True)
     if not files:
         raise InputError(f"has no images ({' '.join(IMAGE_SUFFIXES)}); give the folder that holds them, or one file")
-    return Source("image folder", pictures=partial(_pictures, files))
+    return Source("image folder", pictures=partial(_pictures, files, hints.meter))
 
 
 def image_files(folder: Path, *, nested: bool) -> list[Path]:
@@ -42,8 +42,9 @@ def _natural_order(file: Path) -> tuple[list[str | Decimal], str]:
     return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)], file.name
 
 
-def _pictures(files: Sequence[Path]) -> Iterator[Picture]:
-    for file in files:
+def _pictures(files: Sequence[Path], meter: Meter) -> Iterator[Picture]:
+    for count, file in enumerate(files, 1):
+        meter.share_read = count / len(files)
         data, pixels = np.fromfile(file, np.uint8), None
         with silenced(), suppress(cv2.error):
             pixels = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH)

@@ -11,7 +11,7 @@ import numpy as np
 
 from midge.errors import InputError
 from midge.events import Events, from_columns
-from midge.sources.base import MAX_PACKET_EVENTS, Hints, Source, damaged
+from midge.sources.base import MAX_PACKET_EVENTS, Hints, Meter, Source, damaged
 from midge.sources.binary import Header, read_header, read_records
 
 _RECORD = np.dtype([("t", "<u4"), ("address", "<u4")])
@@ -28,12 +28,13 @@ def open_file(path: Path, hints: Hints) -> Source:
         file.seek(header.size_bytes)
         if file.read(2) not in _PIXEL_EVENTS:
             raise InputError("holds no pixel events; give the recording's _cd.dat or _td.dat file")
-    return Source("Prophesee DAT", header.prophesee_size(), partial(_packets, path, header, *bits), wrap_us=1 << 32)
+    packets = partial(_packets, path, header, *bits, hints.meter)
+    return Source("Prophesee DAT", header.prophesee_size(), packets, wrap_us=1 << 32)
 
 
-def _packets(path: Path, header: Header, x_bits: int, y_bits: int) -> Iterator[Events]:
+def _packets(path: Path, header: Header, x_bits: int, y_bits: int, meter: Meter) -> Iterator[Events]:
     t0_us = np.int64(header.prophesee_t0_us())
-    for records in read_records(path, header.size_bytes + 2, _RECORD, MAX_PACKET_EVENTS // 4):
+    for records in read_records(path, header.size_bytes + 2, _RECORD, MAX_PACKET_EVENTS // 4, meter):
         address = records["address"].copy()
         x, y = address & (1 << x_bits) - 1, address >> x_bits & (1 << y_bits) - 1
         yield from_columns(records["t"] + t0_us, x, y, address & 15 << x_bits + y_bits)

@@ -2,7 +2,8 @@
 
 import copy
 import logging
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from midge.errors import InputError
 from midge.events import EVENT_DTYPE, Events, check_sensor
-from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Picture, Size, Source, blaming
+from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Meter, Picture, Size, Source, blaming
 from midge.sources.clock import Clock
 from midge.sources.imu import Imu
 from midge.sources.pixels import to_grey
@@ -28,8 +29,21 @@ class Frame(NamedTuple):
     pixels: NDArray[np.uint8]
 
 
+class Frames(Iterator[Frame]):
+    """One pass over a recording's frames."""
+
+    def __init__(self, recording: "Recording", frames: Iterator[Frame]) -> None:
+        self.recording, self._frames = recording, frames
+
+    def __next__(self) -> Frame:
+        return next(self._frames)
+
+
 class Recording:
     """Made by `midge.read`. Iterate it for packets of events; each iteration reads the file again."""
+
+    live = False  # whether it runs by the wall clock; then it also gives empty packets while the scene is quiet
+    now_us = 0  # the source's clock as of the last packet, even an empty one, or of the last live frame
 
     def __init__(
         self,
@@ -39,6 +53,7 @@ class Recording:
         resize: Size | None = None,
         start_us: int | None = None,
         end_us: int | None = None,
+        meter: Meter | None = None,
     ) -> None:
         self.path = path
         self.format = source.format
@@ -46,6 +61,9 @@ class Recording:
         self.has_frames = source.pictures is not None
         self.has_imu = source.imu is not None
         self._source = source
+        self._meter = meter or Meter()
+        self._share_of_window = 0.0
+        self._stopped = False
         self._size = (size or source.size) if self.has_events else resize
         self._resize = resize
         self.size_inferred = self.has_events and self._size is None
@@ -67,6 +85,27 @@ class Recording:
         """How often time stepped back in what has been read so far."""
         return sum(self._steps_back.values())
 
+    @property
+    def dropped(self) -> int:
+        """How many events or frames a device has lost so far."""
+        return self._meter.dropped
+
+    @property
+    def share_read(self) -> float:
+        """How far the pass under way has come, from 0 to 1."""
+        return min(max(self._meter.share_read, self._share_of_window), 1.0)
+
+    def lag_s(self, t_us: int) -> float:
+        """How long ago, by the wall clock, an event or frame of that time happened. For a plain file, for ever."""
+        return math.inf
+
+    def stop(self) -> None:
+        """End a live source for good, as if it had run out. Any thread or a signal handler may call this."""
+        self._stopped = True
+
+    def warm_up(self, make_process: Callable[[], Callable[[Any], object]], *, frames: bool = False) -> None:
+        """On a live source, give made-up packets or pixels to a spare job, so that compiled code is loaded in time."""
+
     def __repr__(self) -> str:
         return f"<Recording {self.path} ({self.format})>"
 
@@ -81,9 +120,9 @@ class Recording:
             data += packet.view(np.uint8).data  # far faster than concatenating structured arrays
         return np.frombuffer(data, EVENT_DTYPE)
 
-    def frames(self) -> Iterator[Frame]:
+    def frames(self) -> Frames:
         self.require_frames()
-        return self._windowed_frames()
+        return Frames(self, self._windowed_frames())
 
     def imu(self) -> Iterator[Imu]:
         """Packets of gyro and accelerometer samples in the camera's frame. Gives nothing if the source has none."""
@@ -154,7 +193,10 @@ class Recording:
 
     def _measured(self, packets: Iterator[Events], extent: list[int]) -> Iterator[Events]:
         """Grow `extent` to the width and height that the events need, and refuse one past the sensor's."""
-        for packet in filter(len, packets):
+        for packet in packets:
+            if not len(packet):
+                yield packet
+                continue
             extent[:] = (max(side, int(packet[axis].copy().max()) + 1) for side, axis in zip(extent, "xy", strict=True))
             if self._size is None:
                 check_sensor(*extent)
@@ -181,12 +223,17 @@ class Recording:
         return first, len(packet) if self._end_us is None else int(np.searchsorted(packet["t"], self._end_us))
 
     def _windowed(self, packets: Iterator[Events]) -> Iterator[Events]:
-        empty = True
+        empty, origin_us = True, None
         for packet in packets:
+            if self._end_us is not None:
+                origin_us = packet["t"].item(0) if origin_us is None else origin_us
+                self._share_of_window = (packet["t"].item(-1) - origin_us) / max(self._end_us - origin_us, 1)
             first, last = self._window_in(packet)
             for start in range(first, last, MAX_PACKET_EVENTS):
-                empty = False
-                yield packet[start : min(start + MAX_PACKET_EVENTS, last)]
+                empty, piece = False, packet[start : min(start + MAX_PACKET_EVENTS, last)]
+                if not self.live:
+                    self.now_us = piece["t"].item(-1)
+                yield piece
         if empty:
             self._explain_empty_window()
 
@@ -227,5 +274,5 @@ class Recording:
 
     def _needs_time(self, t_us: int | None) -> int:
         if t_us is None:
-            raise InputError(f"{self.path}: images have no times, so --start and --end do not apply; leave them out")
+            raise InputError(f"{self.path}: images have no times, so --start and --end do not apply; give --fps N")
         return t_us

@@ -21,12 +21,15 @@ def info(source: Recording | str | os.PathLike[str], *, progress: Progress = no_
     events = on_events = frames = 0
     start_us = end_us = None
     for packet in progress(recording, "events") if recording.has_events else ():
+        if not len(packet):
+            continue
         if not events:
             start_us = int(packet["t"][0])
         end_us = int(packet["t"][-1])
         events += len(packet)
         on_events += int(np.count_nonzero(packet["p"]))
-    for frame in progress(recording.frames(), "frames") if recording.has_frames else ():
+    counts_frames = recording.has_frames and not (recording.live and recording.has_events)  # that would be a second run
+    for frame in progress(recording.frames(), "frames") if counts_frames else ():
         if not events:
             start_us, end_us = start_us if frames else frame.t_us, frame.t_us
         frames += 1

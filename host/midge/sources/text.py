@@ -13,7 +13,7 @@ import numpy as np
 
 from midge.errors import InputError
 from midge.events import Events
-from midge.sources.base import CutShortError, Hints, Source, damaged
+from midge.sources.base import CutShortError, Hints, Meter, Source, damaged
 from midge.sources.text_layout import BOOLEANS, Layout, as_number, find_layout, split
 
 _SAMPLE_LINES = 1000
@@ -33,16 +33,17 @@ def _open(path: Path) -> Iterator[TextIO]:
 def open_file(path: Path, hints: Hints) -> Source:
     with _open(path) as file:
         layout = find_layout(file.read(_BLOCK_CHARACTERS).split("\n")[:_SAMPLE_LINES], hints)
-    return Source("text", layout.size, partial(_packets, path, layout))
+    return Source("text", layout.size, partial(_packets, path, layout, hints.meter))
 
 
-def _packets(path: Path, layout: Layout) -> Iterator[Events]:
+def _packets(path: Path, layout: Layout, meter: Meter) -> Iterator[Events]:
     dtype, respellings = _row_dtype(layout), _respellings(layout)
-    lines_read = layout.skipped_lines
+    lines_read, file_bytes = layout.skipped_lines, path.stat().st_size
     with _open(path) as file:
         for _ in islice(file, lines_read):
             pass
         while block := file.read(_BLOCK_CHARACTERS) + file.readline(_BLOCK_CHARACTERS):
+            meter.share_read = file.buffer.tell() / file_bytes
             respelled = block
             for old, new in respellings.items():
                 respelled = respelled.replace(old, new)

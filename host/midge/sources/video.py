@@ -6,24 +6,25 @@ from pathlib import Path
 
 import cv2
 
-from midge.sources.base import CutShortError, Hints, Picture, Source, damaged
+from midge.sources.base import CutShortError, Hints, Meter, Picture, Source, damaged
 from midge.sources.opencv import silenced
 
 _SLACK_FRAMES = 2  # a container's length is often an estimate
 
 
 def open_file(path: Path, hints: Hints) -> Source:
-    next(_pictures(path))
-    return Source("video", pictures=partial(_pictures, path))
+    next(_pictures(path, hints.meter))
+    return Source("video", pictures=partial(_pictures, path, hints.meter))
 
 
-def _pictures(path: Path) -> Iterator[Picture]:
+def _pictures(path: Path, meter: Meter) -> Iterator[Picture]:
     with silenced():
         capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)  # absolute, so never taken for a URL
     try:
         count, t_ms = 0, 0.0
         while (result := capture.read())[0]:
             count, t_ms = count + 1, capture.get(cv2.CAP_PROP_POS_MSEC)
+            meter.share_read = count / max(capture.get(cv2.CAP_PROP_FRAME_COUNT), count)
             yield round(t_ms * 1000), result[1]
         if not count:
             raise damaged("a video that OpenCV can decode")
