@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from midge.led.programming import led_off as led_off
     from midge.led.programming import led_program as led_program
     from midge.led.programming import led_show as led_show
+    from midge.pose.estimator import PoseEstimator as PoseEstimator
     from midge.sinks.conversion import convert as convert
     from midge.sources import Frame as Frame
     from midge.sources import Recording as Recording
@@ -39,6 +40,7 @@ _HOMES = {
     "Camera": "camera",
     "read_camera": "camera",
     "demo": "demos",
+    "PoseEstimator": "pose.estimator",
     "Led": "led.leds",
     "led_codes": "led.book_files",
     "led_off": "led.programming",

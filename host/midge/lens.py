@@ -37,6 +37,13 @@ def distort(lens: Floats, x: float, y: float) -> tuple[float, float]:
 
 
 @njit(cache=True, error_model="numpy")
+def _nudged(lens: Floats, x: float, y: float, seen: tuple[float, float]) -> tuple[float, float, float, float]:
+    """The distortion's Jacobian by columns, times _NUDGE."""
+    right, below = distort(lens, x + _NUDGE, y), distort(lens, x, y + _NUDGE)
+    return right[0] - seen[0], right[1] - seen[1], below[0] - seen[0], below[1] - seen[1]
+
+
+@njit(cache=True, error_model="numpy")
 def undistort(lens: Floats, u: float, v: float) -> tuple[float, float]:
     """The ray of a pixel, by Newton's method; NaN where the model has folded back on itself."""
     goal_x, goal_y = (u - lens[CX]) / lens[FX], (v - lens[CY]) / lens[FY]
@@ -46,8 +53,7 @@ def undistort(lens: Floats, u: float, v: float) -> tuple[float, float]:
         miss_x, miss_y = goal_x - seen_x, goal_y - seen_y
         if abs(miss_x) + abs(miss_y) < _SETTLED:
             return x, y
-        right, below = distort(lens, x + _NUDGE, y), distort(lens, x, y + _NUDGE)
-        xx, yx, xy, yy = right[0] - seen_x, right[1] - seen_y, below[0] - seen_x, below[1] - seen_y
+        xx, yx, xy, yy = _nudged(lens, x, y, (seen_x, seen_y))
         determinant = (xx * yy - xy * yx) / _NUDGE
         if not (determinant > 0 and xx > 0):
             break
@@ -68,3 +74,10 @@ def project_all(lens: Floats, points: Floats, pixels: Floats) -> None:
         depth = points[i, 2] if points[i, 2] > 0 else math.nan
         x, y = distort(lens, points[i, 0] / depth, points[i, 1] / depth)
         pixels[i, 0], pixels[i, 1] = lens[FX] * x + lens[CX], lens[FY] * y + lens[CY]
+
+
+@njit(cache=True, error_model="numpy")
+def magnification(lens: Floats, x: float, y: float) -> float:
+    """Square pixels for each unit of area on the normalised plane, at this ray."""
+    xx, yx, xy, yy = _nudged(lens, x, y, distort(lens, x, y))
+    return float(lens[FX] * lens[FY] * (xx * yy - xy * yx) / _NUDGE**2)
