@@ -1,0 +1,144 @@
+"""From frames of one size to flow vectors and the affine field that fits them. It is all integers."""
+
+from array import array
+
+from midge_core import _kernels
+from midge_core._kernels import (
+    CANDIDATE_WORDS,
+    CORNER_WORDS,
+    FLOW_WORDS,
+    LEVELS,
+    MAX_VECTORS,
+    MIN_FRAME_SIDE,
+    NEW_PYRAMID,
+    OLD_PYRAMID,
+    STRIDE_ONE,
+    VECTOR_WORDS,
+)
+from midge_core.corners import fold, packed_size
+from midge_core.weights import TRAINED
+
+TYPE_CHECKING = False  # MicroPython has no typing module
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+    Roi = tuple[int, int, int, int]
+
+# The working frame is the region of interest, halved until it is within these limits.
+MAX_WORKING_PIXELS, MAX_WORKING_SIDE, MIN_WORKING_SIDE = 40_000, 512, 24
+MIN_SIDE_FOR_LEVEL_1 = 64  # a smaller frame's corners are sought in the frame itself
+TILES, TILE_OVERLAP = 4, 4
+RECRUITS_A_TILE = MAX_VECTORS // TILES
+
+
+def words(count: int) -> "array[int]":
+    return array("i", bytes(4 * count))
+
+
+def checked_roi(width: int, height: int, roi: "Roi | None") -> "Roi":
+    packed_size(width, height)
+    left, top, roi_width, roi_height = roi or (0, 0, width, height)
+    if min(left, top) < 0 or left + roi_width > width or top + roi_height > height:
+        raise ValueError(f"the region {left},{top},{roi_width},{roi_height} is not inside the {width}x{height} frame")
+    return left, top, roi_width, roi_height
+
+
+def halvings_for(width: int, height: int) -> int:
+    count = 0
+    while (width >> count) * (height >> count) > MAX_WORKING_PIXELS or max(width, height) >> count > MAX_WORKING_SIDE:
+        count += 1
+    if min(width, height) >> count < MIN_WORKING_SIDE:
+        least = MIN_WORKING_SIDE << count
+        raise ValueError(f"{width}x{height} pixels are too narrow for optic flow: each side needs {least} or more")
+    return count
+
+
+def tile_plans(width: int, height: int, level: int, first: int) -> "list[array[int]]":
+    """The quarters of a level that starts at `first`, as `crop` and `rate_corners` take them."""
+    width, height = width >> level, height >> level
+    tile_width, tile_height = (max(side // 2 + TILE_OVERLAP, MIN_FRAME_SIDE) for side in (width, height))
+    right, down = width - tile_width, height - tile_height
+    return [
+        array("i", [first + top * width + left, width, tile_height << 16 | tile_width, left, top, level])
+        for left, top in ((0, 0), (right, down), (right, 0), (0, down))
+    ]
+
+
+class OpticFlow:
+    """After `track`, `vectors` starts with `count` vectors and `state` with their model. `track` allocates nothing.
+
+    Both are in pixels of the working frame, each `scale` pixels of the frame wide, from `centre` in the frame.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        height: int,
+        roi: "Roi | None" = None,
+        weights: "Sequence[int]" = TRAINED,
+        kernels: "Any" = _kernels,
+    ) -> None:
+        self._kernels, self._pixel_count = kernels, width * height
+        self.find_corners = kernels.act_corner
+        self._reductions: list[tuple[Any, bytearray, array[int]]] = []
+        width, height = self._plan_reductions(width, height, checked_roi(width, height, roi))
+        self._size = packed_size(width, height)
+        self.radius = (width + height) // 4  # a typical point's distance from the centre
+        self.count = 0
+        self.vectors, self.state = words(MAX_VECTORS * VECTOR_WORDS), words(FLOW_WORDS)
+        kernels.start_flow(self.state, self._size)
+
+        pyramid_bytes = sum((width >> level) * (height >> level) for level in range(1, LEVELS + 1))
+        self._pyramids = bytearray(2 * pyramid_bytes)
+        self.state[OLD_PYRAMID] = pyramid_bytes
+        self._level = int(min(width, height) >= MIN_SIDE_FOR_LEVEL_1)
+        self._plans = [tile_plans(width, height, self._level, first * self._level) for first in (0, pyramid_bytes)]
+        self._tile_size = self._plans[0][0][2]
+        self._tile = bytearray((self._tile_size >> 16) * (self._tile_size & 0xFFFF))
+        self._table, self._corners, self._candidates = fold(weights), words(CORNER_WORDS), words(CANDIDATE_WORDS)
+        self._turn = 0
+
+    def _plan_reductions(self, width: int, height: int, roi: "Roi") -> "tuple[int, int]":
+        left, top, new_width, new_height = roi
+        halvings, first = halvings_for(new_width, new_height), top * width + left
+        steps = [self._kernels.crop_halved] * halvings
+        if not halvings and (new_width, new_height) != (width, height):
+            steps = [self._kernels.crop]
+        for kernel in steps:
+            if halvings:
+                new_width, new_height = new_width // 2, new_height // 2
+            plan = array("i", [first, width, new_height << 16 | new_width])
+            self._reductions.append((kernel, bytearray(new_width * new_height), plan))
+            first, width = 0, new_width
+        self.scale = 1 << halvings
+        self.centre = left + (new_width * self.scale - 1) / 2, top + (new_height * self.scale - 1) / 2
+        return new_width, new_height
+
+    def track(self, frame: "bytes | bytearray | memoryview", stride: int = STRIDE_ONE) -> int:
+        """`frame` is one grey byte a pixel, and `stride` its interval over the one before, in Q14. Returns `count`."""
+        if len(frame) != self._pixel_count:
+            raise ValueError(f"the frame has {len(frame)} bytes, not {self._pixel_count}")
+        kernels, state, vectors = self._kernels, self.state, self.vectors
+        for kernel, target, plan in self._reductions:
+            kernel(target, frame, plan)
+            frame = target
+        state[OLD_PYRAMID], state[NEW_PYRAMID] = state[NEW_PYRAMID], state[OLD_PYRAMID]
+        kernels.build_pyramid(self._pyramids, state[NEW_PYRAMID], frame, self._size)
+        kernels.predict(state, vectors, stride)
+        self.count = kernels.track(frame, self._pyramids, state, vectors)
+        kernels.fit_affine(vectors, self.count, state)
+        self._recruit(frame, TILES if self.count < MAX_VECTORS // 2 else 1)
+        return self.count
+
+    def _recruit(self, frame: "bytes | bytearray | memoryview", tile_count: int) -> None:
+        """ACT-CORNER's strongest corners cluster, so its agents search a quarter of the frame at a time."""
+        kernels, tile = self._kernels, self._tile
+        plans = self._plans[self.state[NEW_PYRAMID] > 0]
+        for _ in range(tile_count):
+            self._turn = (self._turn + 1) % TILES
+            plan = plans[self._turn]
+            kernels.crop(tile, self._pyramids if self._level else frame, plan)
+            self.find_corners(tile, self._tile_size, self._table, self._corners)
+            kernels.rate_corners(tile, plan, self._corners, self._candidates)
+            kernels.recruit(frame, self._candidates, self.state, RECRUITS_A_TILE)

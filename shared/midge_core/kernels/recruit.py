@@ -1,0 +1,117 @@
+"""Turn ACT-CORNER's corners into new tracks, and keep the good tracks alive."""
+
+from midge_core.kernels.act_corner import CORNER_COUNT
+from midge_core.kernels.fixed_point import smaller_eigenvalue
+from midge_core.kernels.lucas_kanade import PIXEL, PIXEL_BITS, patch_fits, sample
+from midge_core.kernels.tracks import (
+    FIRST_VARIANCE,
+    LIGHT,
+    NO_VECTOR,
+    OWN_U,
+    OWN_V,
+    OWN_VARIANCE,
+    PATCH,
+    PATCHES,
+    PLACE_X,
+    PLACE_Y,
+    SCRATCH,
+    SIZE,
+    TRACK_WORDS,
+    TRACKS,
+    VECTOR,
+    WORTH,
+    centre_of,
+)
+from midge_core.viper import const, ptr8, ptr32, unrolled, viper
+
+__all__ = ["CANDIDATE_WORDS", "rate_corners", "recruit"]
+
+# Offsets into a tile's plan, after those that `crop` reads.
+TILE_SIZE = const(2)
+TILE_LEFT = const(3)
+TILE_TOP = const(4)
+TILE_LEVEL = const(5)
+
+CANDIDATE_WORDS = const(3 * CORNER_COUNT)  # worth, x and y, laid out as a track's
+REACH = const(2)
+MIN_WORTH = const(16)
+EDGE_BITS = const(4)
+APART = const(7 * PIXEL)
+LEVER_BASE = const(16)
+REPLACE_BITS = const(0)
+
+
+def corner_worth(tile: ptr8, centre: int, width: int) -> int:
+    """The weaker direction's squared gradients, and a little for an edge, which still shows the flow across it."""
+    xx, xy, yy = 0, 0, 0
+    for row in range(1 - REACH, REACH):
+        for column in unrolled(1 - REACH, REACH):
+            at = centre + row * width + column
+            x, y = tile[at + 1] - tile[at - 1], tile[at + width] - tile[at - width]
+            xx, xy, yy = xx + x * x, xy + x * y, yy + y * y
+    return smaller_eigenvalue(xx, xy, yy) + ((xx + yy) >> EDGE_BITS)
+
+
+@viper
+def rate_corners(tile: ptr8, plan: ptr32, corners: ptr32, candidates: ptr32) -> int:
+    """Give each of a tile's corners its worth and its place in the frame."""
+    width, height, level = plan[TILE_SIZE] & 0xFFFF, plan[TILE_SIZE] >> 16, plan[TILE_LEVEL]
+    for index in range(CORNER_COUNT):
+        x, y, at = corners[2 * index], corners[2 * index + 1], 3 * index
+        inside = min(min(x, y), min(width - 1 - x, height - 1 - y))
+        candidates[at + WORTH] = corner_worth(tile, y * width + x, width) if inside >= REACH else 0
+        candidates[at + PLACE_X] = (((x + plan[TILE_LEFT]) * PIXEL + PIXEL // 2) << (level & 31)) - PIXEL // 2
+        candidates[at + PLACE_Y] = (((y + plan[TILE_TOP]) * PIXEL + PIXEL // 2) << (level & 31)) - PIXEL // 2
+    return 0
+
+
+def with_lever(worth: int, x: int, y: int, size: int) -> int:
+    """A point far from the centre says more about divergence."""
+    right, down = (x - centre_of(size & 0xFFFF)) >> (PIXEL_BITS + 3), (y - centre_of(size >> 16)) >> (PIXEL_BITS + 3)
+    return min(worth, 1 << 18) * (right * right + down * down + LEVER_BASE)
+
+
+def best_candidate(candidates: ptr32) -> int:
+    best = 0
+    for at in range(3, CANDIDATE_WORDS, 3):
+        best = at if candidates[at + WORTH] > candidates[best + WORTH] else best
+    return best
+
+
+def weakest_track(state: ptr32) -> int:
+    weakest = TRACKS
+    for point in range(TRACKS, PATCHES, TRACK_WORDS):
+        weakest = point if state[point + WORTH] < state[weakest + WORTH] else weakest
+    return weakest
+
+
+def is_crowded(state: ptr32, x: int, y: int) -> int:
+    crowded = 0
+    for point in range(TRACKS, PATCHES, TRACK_WORDS):
+        if abs(state[point + PLACE_X] - x) < APART and abs(state[point + PLACE_Y] - y) < APART and state[point + WORTH]:
+            crowded = 1
+            break
+    return crowded
+
+
+@viper
+def recruit(frame: ptr8, candidates: ptr32, state: ptr32, most: int) -> int:
+    """The best candidates that stand apart take the free tracks, or far weaker ones. Returns how many, up to `most`."""
+    size, recruited = state[SIZE], 0
+    for at in range(0, CANDIDATE_WORDS, 3):
+        worth, x, y = candidates[at + WORTH], candidates[at + PLACE_X], candidates[at + PLACE_Y]
+        candidates[at + WORTH] = with_lever(worth, x, y, size) if worth >= MIN_WORTH and patch_fits(x, y, size) else 0
+    point = weakest_track(state)
+    while recruited < most:
+        at = best_candidate(candidates)
+        worth, x, y = candidates[at + WORTH], candidates[at + PLACE_X], candidates[at + PLACE_Y]
+        if worth >> 1 >> REPLACE_BITS <= state[point + WORTH]:
+            break
+        candidates[at + WORTH] = 0
+        if not is_crowded(state, x, y):
+            state[point + WORTH], state[point + PLACE_X], state[point + PLACE_Y] = worth, x, y
+            state[point + LIGHT] = sample(frame, size & 0xFFFF, x, y, state, state[point + PATCH], SCRATCH)
+            state[point + OWN_U], state[point + OWN_V], state[point + OWN_VARIANCE] = 0, 0, FIRST_VARIANCE
+            state[point + VECTOR] = NO_VECTOR
+            point, recruited = weakest_track(state), recruited + 1
+    return recruited
