@@ -4,6 +4,7 @@ from array import array
 
 from midge_core import _kernels
 from midge_core._kernels import (
+    BUDGET,
     CANDIDATE_WORDS,
     CORNER_WORDS,
     FLOW_WORDS,
@@ -12,6 +13,7 @@ from midge_core._kernels import (
     MIN_FRAME_SIDE,
     NEW_PYRAMID,
     OLD_PYRAMID,
+    SPENT,
     STRIDE_ONE,
     VECTOR_WORDS,
 )
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 MAX_WORKING_PIXELS, MAX_WORKING_SIDE, MIN_WORKING_SIDE = 40_000, 512, 24
 MIN_SIDE_FOR_LEVEL_1 = 64  # a smaller frame's corners are sought in the frame itself
 TILES, TILE_OVERLAP = 4, 4
+TILE_EFFORT = 60
 RECRUITS_A_TILE = MAX_VECTORS // TILES
 
 
@@ -128,7 +131,8 @@ class OpticFlow:
         kernels.predict(state, vectors, stride)
         self.count = kernels.track(frame, self._pyramids, state, vectors)
         kernels.fit_affine(vectors, self.count, state)
-        self._recruit(frame, TILES if self.count < MAX_VECTORS // 2 else 1)
+        affordable = max(BUDGET - state[SPENT], 0) // TILE_EFFORT
+        self._recruit(frame, min(1 + affordable, TILES) if self.count < MAX_VECTORS // 2 else 1)
         return self.count
 
     def _recruit(self, frame: "bytes | bytearray | memoryview", tile_count: int) -> None:

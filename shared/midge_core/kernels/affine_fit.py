@@ -27,21 +27,21 @@ __all__ = [
     "fit_affine",
 ]
 
-MAX_VECTORS = const(40)
+MAX_VECTORS = const(36)
 MIN_INLIERS = const(4)
 TRIES = const(12)
-ROUNDS = const(3)
+ROUNDS = const(2)
 
 # Offsets into a vector. Its place is where it starts, from the frame's centre, and within 256 pixels of that.
 X = const(0)
 Y = const(1)
 U = const(2)
 V = const(3)
-WEIGHT_XX = const(4)  # the inverse of the flow's covariance in px², with a trace of at most MAX_WEIGHT
+WEIGHT_XX = const(4)  # the inverse of the flow's covariance in px², with a trace of at most 2^MAX_WEIGHT_BITS
 WEIGHT_XY = const(5)
 WEIGHT_YY = const(6)
 VECTOR_WORDS = const(7)
-MAX_WEIGHT = const(1 << 14)
+MAX_WEIGHT_BITS = const(11)
 MAX_RESIDUAL = const(2 * PIXEL)
 
 # Offsets into a model. The first six are a flow field.
@@ -69,9 +69,9 @@ LEVER_BITS = const(7)  # a slide is a slope on a lever of 128 pixels, so all unk
 SLIDE_BITS = const(SLOPE_BITS - LEVER_BITS)
 SCATTER_BITS = const(10)
 NORMAL_BITS = const(5)  # dropped from every product, so that no sum passes 2^28
-CUTOFF = const(12)  # a vector whose error is this many times the median has no say
+CUTOFF = const(20)  # a vector whose error is this many times the median has no say
 MIN_SCATTER = const(1 << SCATTER_BITS)
-SHAPE_PRIOR = const(1 << 20)  # 1 / the variance of STRETCH and SHEAR before any vector is seen
+SHAPE_PRIOR = const(1 << 22)  # 1 / the variance of STRETCH and SHEAR before any vector is seen
 
 
 def flow_at(model: ptr32, field: int, x: int, y: int) -> tuple[int, int]:
@@ -122,7 +122,7 @@ def ransac(vectors: ptr32, count: int, model: ptr32) -> None:
 
 
 def measure_errors(vectors: ptr32, count: int, model: ptr32) -> None:
-    """Each vector's squared error, under 2^28, and their median to within a quarter."""
+    """Each vector's squared error, and their median to within a quarter."""
     for index in range(count):
         at = index * VECTOR_WORDS
         u, v = residual(vectors, at, model, 0)

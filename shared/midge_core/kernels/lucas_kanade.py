@@ -1,7 +1,6 @@
 """Lucas-Kanade (section IV-A): on whole pixels in the pyramid, and between pixels on patches of the frame itself.
 
-Gradients are taken from both pictures, so a step is as good there as back. Every window loses its mean, so a step
-ignores a change of brightness. Places and flows are pixels in Q10.
+Every window loses its mean, so a step ignores a change of brightness. Places and flows are pixels in Q10.
 """
 
 from midge_core.kernels.fixed_point import clamped, excess_bits, quotient, rounded, shifted
@@ -15,21 +14,21 @@ PIXEL = const(1 << PIXEL_BITS)
 WINDOW = const(10)
 SIDE = const(WINDOW + 2)  # of a patch, whose rim serves the gradients
 SPAN = const(SIDE + 3)  # the pixels under a patch
-PATCH_WORDS = const(SIDE * SIDE)  # grey levels in Q2
+PATCH_WORDS = const(SIDE * SIDE)  # grey levels in Q3
 COARSE_WINDOW = const(6)
 COARSE_STEPS = const(3)
-GAIN_BITS = const(12)
-WARP_BITS = const(14)
+GAIN_BITS = const(14)
+WARP_BITS = const(GAIN_BITS - 1)  # as a difference is twice the gradient
 
 # Offsets into a scratch area. First the sums over a window of the products of x, y and t, which are the differences
-# across, down and in time. Across and down they are 4 times the gradient. Each sum is under 2^30.
+# across, down and in time. Across and down they are 4 times the gradient. A sum is under 2^30.
 XX = const(0)
 XY = const(1)
 YY = const(2)
 XT = const(3)
 YT = const(4)
 TT = const(5)
-STEPS_TAKEN = const(6)  # in the pyramid
+EFFORT = const(6)  # spent on this frame, counted in steps in the pyramid
 TERMS = const(7)  # x, y and t for each pixel of a window; while sampling, the rows that are smoothed across
 SCRATCH_WORDS = const(TERMS + 3 * WINDOW * WINDOW)
 
@@ -51,7 +50,7 @@ def spline_weights(centre: int) -> tuple[int, int]:
 
 
 def sample(frame: ptr8, width: int, x: int, y: int, work: ptr32, patch: int, scratch: int) -> int:
-    """Fill a patch, and return its sum.
+    """Fill a patch, and return a measure of its light.
 
     The spline runs over sums of two neighbours. That blurs alike at every fraction of a pixel, which bilinear
     interpolation does not, and its bias there would swamp a slow approach.
@@ -67,17 +66,18 @@ def sample(frame: ptr8, width: int, x: int, y: int, work: ptr32, patch: int, scr
             middle += rise
         at += width
     before, after = spline_weights(y)
-    total = 0
-    for top in range(scratch + TERMS, scratch + TERMS + SIDE):
-        middle, rise = work[top + SIDE] + work[top + 2 * SIDE], work[top + 2 * SIDE] - work[top]
-        for line in unrolled(SIDE):  # the patch comes out transposed, which keeps these stores close together
-            level = (middle << PIXEL_BITS) - before * rise
-            rise = work[top + (line + 3) * SIDE] - work[top + (line + 1) * SIDE]
-            level = (level + after * rise) >> (2 * PIXEL_BITS)
-            work[patch + line] = level
-            middle, total = middle + rise, total + level
-        patch += SIDE
-    return total
+    row = scratch + TERMS
+    for line in range(patch, patch + PATCH_WORDS, SIDE):
+        for column in unrolled(SIDE):
+            upper, lower = work[row + column + SIDE], work[row + column + 2 * SIDE]
+            level = ((upper + lower) << PIXEL_BITS) + before * (work[row + column] - lower)
+            work[line + column] = (level + after * (work[row + column + 3 * SIDE] - upper)) >> (2 * PIXEL_BITS - 1)
+        row += SIDE
+    light = 0
+    for line in range(patch + SIDE + 1, patch + PATCH_WORDS, 3 * SIDE):
+        for column in unrolled(0, WINDOW, 3):
+            light += work[line + column]
+    return light
 
 
 def sum_products(work: ptr32, scratch: int, count: int, share_q16: int) -> None:
@@ -96,19 +96,21 @@ def sum_products(work: ptr32, scratch: int, count: int, share_q16: int) -> None:
     work[scratch + XT], work[scratch + YT] = xt - rounded(t_sum * x_mean, 2), yt - rounded(t_sum * y_mean, 2)
 
 
-def compare_patches(work: ptr32, old: int, new: int, gain: int, zoom: int, roll: int, scratch: int) -> None:
-    """`gain` (Q12) is the change of exposure. `zoom` and `roll` (Q14) are the flow expected inside the window."""
+def compare_patches(work: ptr32, old: int, new: int, gain: int, zoom: int, scratch: int) -> None:
+    """`gain` is the change of exposure, and `zoom` the expansion that is expected inside the window."""
     at = scratch + TERMS
-    for column in range(1, SIDE - 1):
-        old, new = old + SIDE, new + SIDE
-        right, down = 2 * column - (SIDE - 1), 2 - (SIDE - 1)  # in half pixels
-        u, v = (zoom * right - roll * down) >> 1, (roll * right + zoom * down) >> 1
-        for row in unrolled(1, SIDE - 1):
-            x = work[old + row + SIDE] + work[new + row + SIDE] - work[old + row - SIDE] - work[new + row - SIDE]
-            y = work[old + row + 1] + work[new + row + 1] - work[old + row - 1] - work[new + row - 1]
-            expected = work[old + row] * gain - ((x * u + y * v) >> (WARP_BITS + 2 - GAIN_BITS))
-            work[at], work[at + 1], work[at + 2] = x, y, work[new + row] - (expected >> GAIN_BITS)
-            at, u, v = at + 3, u - roll, v + zoom
+    left = zoom * (1 - WINDOW) >> 1
+    v = left
+    for _ in range(WINDOW):
+        u = left
+        for column in unrolled(1, SIDE - 1):
+            x = work[old + column + SIDE + 1] - work[old + column + SIDE - 1]
+            y = work[old + column + 2 * SIDE] - work[old + column]
+            work[at], work[at + 1] = x, y
+            expected = work[old + column + SIDE] * gain - x * u - y * v
+            work[at + 2] = (work[new + column + SIDE] - (expected >> GAIN_BITS)) >> 1
+            at, u = at + 3, u + zoom
+        old, new, v = old + SIDE, new + SIDE, v + zoom
     sum_products(work, scratch, WINDOW * WINDOW, 65536 // (WINDOW * WINDOW))
 
 
@@ -160,7 +162,7 @@ def search(
                 break
             at = first + top * width + left
             compare_pixels(pyramids, old + at, new + at + down * width + right, width, work, scratch)
-            work[scratch + STEPS_TAKEN] += 1
+            work[scratch + EFFORT] += 1
             more_right, more_down = step(work, scratch, 5)
             more_right, more_down = clamped(more_right, 5 * PIXEL // 4), clamped(more_down, 5 * PIXEL // 4)
             u = ((right << PIXEL_BITS) + more_right) << (level & 31)

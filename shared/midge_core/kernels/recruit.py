@@ -34,11 +34,10 @@ TILE_LEVEL = const(5)
 
 CANDIDATE_WORDS = const(3 * CORNER_COUNT)  # worth, x and y, laid out as a track's
 REACH = const(2)
-MIN_WORTH = const(16)
+MIN_WORTH = const(32)
 EDGE_BITS = const(4)
 APART = const(7 * PIXEL)
 LEVER_BASE = const(16)
-REPLACE_BITS = const(0)
 
 
 def corner_worth(tile: ptr8, centre: int, width: int) -> int:
@@ -105,7 +104,7 @@ def recruit(frame: ptr8, candidates: ptr32, state: ptr32, most: int) -> int:
     while recruited < most:
         at = best_candidate(candidates)
         worth, x, y = candidates[at + WORTH], candidates[at + PLACE_X], candidates[at + PLACE_Y]
-        if worth >> 1 >> REPLACE_BITS <= state[point + WORTH]:
+        if worth >> 1 <= state[point + WORTH]:
             break
         candidates[at + WORTH] = 0
         if not is_crowded(state, x, y):

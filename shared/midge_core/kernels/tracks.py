@@ -4,9 +4,8 @@ from midge_core.kernels.affine_fit import (
     INLIERS,
     MAX_SLOPE,
     MAX_VECTORS,
-    MAX_WEIGHT,
+    MAX_WEIGHT_BITS,
     MODEL_WORDS,
-    ROLL,
     SLOPE_BITS,
     UNKNOWNS,
     VECTOR_WORDS,
@@ -32,12 +31,12 @@ from midge_core.kernels.fixed_point import (
     times,
 )
 from midge_core.kernels.lucas_kanade import (
+    EFFORT,
     GAIN_BITS,
     PATCH_WORDS,
     PIXEL,
     PIXEL_BITS,
     SCRATCH_WORDS,
-    STEPS_TAKEN,
     TT,
     WARP_BITS,
     XT,
@@ -53,14 +52,14 @@ from midge_core.kernels.lucas_kanade import (
 )
 from midge_core.viper import const, ptr8, ptr32, viper
 
-__all__ = ["FLOW_WORDS", "MAX_STRIDE", "NEW_PYRAMID", "OLD_PYRAMID", "STRIDE_ONE", "predict", "start_flow", "track"]
+__all__ = ["BUDGET", "SPENT", "FLOW_WORDS", "MAX_STRIDE", "NEW_PYRAMID", "OLD_PYRAMID", "STRIDE_ONE", "predict", "start_flow", "track"]
 
 # Offsets into a track.
 WORTH = const(0)  # as a corner; 0 if the track is free
 PLACE_X = const(1)  # of its patch in the last frame
 PLACE_Y = const(2)
 PATCH = const(3)  # an offset into the state
-LIGHT = const(4)  # the patch's sum
+LIGHT = const(4)  # of its patch
 GUESS_U = const(5)
 GUESS_V = const(6)
 OWN_U = const(7)  # the Kalman filter's state: the point's flow less the field's, as off the plane
@@ -80,9 +79,9 @@ NEW_LIGHT = const(SIZE + 5)
 SPARE_LIGHT = const(SIZE + 6)
 SPARE_X = const(SIZE + 7)
 SPARE_Y = const(SIZE + 8)
-PATCHES_TAKEN = const(SIZE + 9)
-EXPECTED = const(SIZE + 10)  # a field
+EXPECTED = const(SIZE + 9)  # a field
 SCRATCH = const(EXPECTED + UNKNOWNS)
+SPENT = const(SCRATCH + EFFORT)
 TRACKS = const(SCRATCH + SCRATCH_WORDS)
 PATCHES = const(TRACKS + MAX_VECTORS * TRACK_WORDS)
 FLOW_WORDS = const(PATCHES + (MAX_VECTORS + 1) * PATCH_WORDS)
@@ -92,16 +91,16 @@ MAX_STRIDE = const(4 * STRIDE_ONE)
 FIRST_VARIANCE = const(FACTOR_ONE // 64)
 VARIANCE_GROWTH = const(2)
 FINE_STEPS = const(3)
-SETTLED = const(PIXEL // 8)
+SETTLED = const(5 * PIXEL // 32)  # a larger step is checked on a new patch
 MAX_SURPRISE = const(PIXEL)
 MAX_ROUND_TRIP = const(3 * PIXEL // 2)
 MAX_WARP = const(1 << (WARP_BITS - 2))
-BUDGET = const(100 * 4)  # in steps in the pyramid; one on a patch costs four
+BUDGET = const(360)  # of effort; each unit is about 4,000 cycles on a Cortex-M0+
+PATCH_EFFORT = const(4)
 PATIENCE = const(10)  # if this many more points are lost than found, the scene has changed
-MISMATCH_BITS = const(5)
-NOISE_BITS = const(1)
-FLOOR_BITS = const(0)
-DAMPING_BITS = const(7)
+MISMATCH_BITS = const(3)  # a match leaves under an eighth of its texture unexplained; pure noise leaves about a third
+STEP_SIXTEENTHS = const(14)  # central differences understate a gradient, so a whole step overshoots
+DAMPING_BITS = const(6)
 
 
 def centre_of(length: int) -> int:
@@ -158,18 +157,18 @@ def refine(frame: ptr8, state: ptr32, point: int, x: int, y: int) -> tuple[int, 
     """Move x, y to where the point's patch is now. Returns them, and the mismatch there or else -1."""
     spare, mismatch = state[SPARE_PATCH], -1
     zoom = clamped(state[EXPECTED + ZOOM] >> (SLOPE_BITS - WARP_BITS), MAX_WARP)
-    roll = clamped(state[EXPECTED + ROLL] >> (SLOPE_BITS - WARP_BITS), MAX_WARP)
     for _ in range(FINE_STEPS):
         if not patch_fits(x, y, state[SIZE]):
             break
         light = sample(frame, state[SIZE] & 0xFFFF, x, y, state, spare, SCRATCH)
         state[SPARE_X], state[SPARE_Y], state[SPARE_LIGHT] = x, y, light
-        state[PATCHES_TAKEN] += 1
+        state[SPENT] += PATCH_EFFORT
         gain = quotient(state[NEW_LIGHT] + light, state[OLD_LIGHT] + state[point + LIGHT], GAIN_BITS, 1)
-        compare_patches(state, state[point + PATCH], spare, gain, zoom, roll, SCRATCH)
+        compare_patches(state, state[point + PATCH], spare, gain, zoom, SCRATCH)
         right, down = step(state, SCRATCH, DAMPING_BITS)
-        x, y = x + right, y + down
         left = unexplained(state, right, down)
+        right, down = rounded(right * STEP_SIXTEENTHS, 4), rounded(down * STEP_SIXTEENTHS, 4)
+        x, y = x + right, y + down
         texture = state[SCRATCH + XX] + state[SCRATCH + YY]
         if max(abs(right), abs(down)) <= SETTLED:
             mismatch = left if left < texture >> MISMATCH_BITS else -1
@@ -210,16 +209,16 @@ def find(frame: ptr8, pyramids: ptr8, state: ptr32, point: int, u: int, v: int) 
 
 def weigh(state: ptr32, mismatch: int, vectors: ptr32, at: int) -> None:
     """A vector counts by its texture over its mismatch, in each direction: so along an edge, not at all."""
-    noise = mismatch << NOISE_BITS  # what noise alone adds to the texture
+    noise = 2 * mismatch  # what noise alone adds to the texture
     xx, xy, yy = state[SCRATCH + XX], state[SCRATCH + XY], state[SCRATCH + YY]
     noise = min(noise, smaller_eigenvalue(xx, xy, yy))
     xx, yy = xx - noise, yy - noise
-    variance = mismatch + ((xx + yy) >> (14 - FLOOR_BITS)) + 1
+    variance = mismatch + ((xx + yy) >> MAX_WEIGHT_BITS) + 1  # no texture, however strong, makes a vector exact
     excess = excess_bits(xx + yy, 15)
-    scale = quotient(1 << (excess & 31), variance, 16, 0) if variance > 1 << (excess & 31) else 1 << 16
-    vectors[at + WEIGHT_XX] = min(rounded(shifted(xx, excess) * (scale >> 1), 15), MAX_WEIGHT)
-    vectors[at + WEIGHT_XY] = rounded(shifted(xy, excess) * (scale >> 1), 15)
-    vectors[at + WEIGHT_YY] = min(rounded(shifted(yy, excess) * (scale >> 1), 15), MAX_WEIGHT)
+    scale = quotient(1 << (excess & 31), variance, 15, 0)
+    vectors[at + WEIGHT_XX] = rounded(shifted(xx, excess) * scale, 15)
+    vectors[at + WEIGHT_XY] = rounded(shifted(xy, excess) * scale, 15)
+    vectors[at + WEIGHT_YY] = rounded(shifted(yy, excess) * scale, 15)
 
 
 def adopt_spare(state: ptr32, point: int) -> None:
@@ -234,10 +233,10 @@ def adopt_spare(state: ptr32, point: int) -> None:
 @viper
 def track(frame: ptr8, pyramids: ptr8, state: ptr32, vectors: ptr32) -> int:
     """Returns how many vectors it wrote. A point that is lost, or that the budget does not reach, is freed."""
-    state[OLD_LIGHT], state[NEW_LIGHT], state[PATCHES_TAKEN], state[SCRATCH + STEPS_TAKEN] = 1, 1, 0, 0
+    state[OLD_LIGHT], state[NEW_LIGHT], state[SPENT] = 1, 1, 0
     count, lost, nudge_u, nudge_v = 0, 0, 0, 0
     for point in range(TRACKS, PATCHES, TRACK_WORDS):
-        if 4 * state[PATCHES_TAKEN] + state[SCRATCH + STEPS_TAKEN] >= BUDGET or lost >= count + PATIENCE:
+        if state[SPENT] >= BUDGET or lost >= count + PATIENCE:
             state[point + WORTH] = 0
         if not state[point + WORTH]:
             continue
