@@ -1,5 +1,6 @@
 """The viper build: for boards whose processor only MicroPython's own emitter knows (ESP32, RISC-V)."""
 
+from midge.compiler.slots import shared_names
 from midge.compiler.text import body_lines
 from midge.compiler.tree import UNSIGNED_SHIFT, Binary, Buffer, Compare, Const, Element, Expression, Kernel, Var
 
@@ -8,6 +9,7 @@ SMALL_INT_LIMIT = 2**30  # viper takes a larger literal for an object
 
 def viper_function(kernel: Kernel) -> str:
     declared = {p.name: p.bits for p in kernel.parameters if isinstance(p, Buffer)}
+    names = shared_names(kernel)
 
     def value(expression: Expression) -> str:
         match expression:
@@ -16,7 +18,7 @@ def viper_function(kernel: Kernel) -> str:
             case Const(number):
                 return f"({number})"
             case Var(name):
-                return name
+                return names.get(name, name)
             case Element(Buffer(name, bits), index, offset):
                 pointer = name if bits == declared[name] else f"ptr{bits}({name})"
                 position = offset if index == Const(0) else f"{value(index)} + {offset}" if offset else value(index)
