@@ -2,8 +2,8 @@
 
 import struct
 
-from midge_core import CornerFinder, LabelingFilter, protocol
-from midge_core._kernels import CORNER_COUNT, RING
+from midge_core import CornerFinder, LabelingFilter, OpticFlow, protocol
+from midge_core._kernels import CORNER_COUNT, RESULT_WORDS, RING, VECTOR_WORDS
 from midge_core.protocol import TIME_BYTES
 
 TYPE_CHECKING = False  # MicroPython has no typing module
@@ -16,6 +16,22 @@ def put_time(reply: bytearray, hardware: "Any", start_us: int) -> None:
     struct.pack_into("<I", reply, 0, elapsed_us)
 
 
+class Pieces:
+    """Gathers an input that is longer than a message."""
+
+    def __init__(self, size: int, kernels: "Any") -> None:
+        self.data = bytearray(size)
+        self._kernels, self._filled = kernels, 0
+
+    def add(self, request: bytearray, length: int) -> bool:
+        """Whether that made it whole."""
+        if self._filled + length > len(self.data):
+            raise ValueError("more pixels than the frame holds")
+        self._kernels.copy_bytes(self.data, self._filled, request, length)
+        self._filled = (self._filled + length) % len(self.data)
+        return not self._filled
+
+
 class CornerJob:
     """Takes a frame's pixels in pieces, and answers the last piece with the corners and how many passed the test."""
 
@@ -23,23 +39,40 @@ class CornerJob:
         width, height, *weights = struct.unpack_from(protocol.CORNERS_SETTINGS, settings)
         self._hardware = hardware
         self._finder = CornerFinder(width, height, weights, hardware.kernels)
-        self._frame = bytearray(width * height)
-        self._filled = 0
+        self._frame = Pieces(width * height, hardware.kernels)
 
     def feed(self, request: bytearray, length: int, reply: bytearray) -> int:
         kernels = self._hardware.kernels
-        if self._filled + length > len(self._frame):
-            raise ValueError("more pixels than the frame holds")
-        kernels.copy_bytes(self._frame, self._filled, request, length)
-        self._filled = (self._filled + length) % len(self._frame)
-        if self._filled:
+        if not self._frame.add(request, length):
             return 0
         start_us = self._hardware.ticks_us()
-        found = self._finder.find(self._frame)
+        found = self._finder.find(self._frame.data)
         put_time(reply, self._hardware, start_us)
         kernels.copy_bytes(reply, TIME_BYTES, self._finder.corners, 8 * CORNER_COUNT)
         reply[TIME_BYTES + 8 * CORNER_COUNT] = found
         return TIME_BYTES + 8 * CORNER_COUNT + 1
+
+
+class FlowJob:
+    """Takes a frame's pixels and then its stride in pieces, and answers the last piece with the fit and the vectors."""
+
+    def __init__(self, settings: bytearray, hardware: "Any") -> None:
+        width, height, left, top, roi_width, roi_height, *weights = struct.unpack_from(protocol.FLOW_SETTINGS, settings)
+        self._hardware = hardware
+        self._input = Pieces(width * height + protocol.STRIDE_BYTES, hardware.kernels)
+        self._frame = memoryview(self._input.data)[: width * height]
+        self._flow = OpticFlow(width, height, (left, top, roi_width, roi_height), weights, hardware.kernels)
+
+    def feed(self, request: bytearray, length: int, reply: bytearray) -> int:
+        kernels, data = self._hardware.kernels, self._input.data
+        if not self._input.add(request, length):
+            return 0
+        start_us = self._hardware.ticks_us()
+        count = self._flow.track(self._frame, data[-4] | data[-3] << 8 | data[-2] << 16)
+        put_time(reply, self._hardware, start_us)
+        kernels.copy_bytes(reply, TIME_BYTES, self._flow.state, 4 * RESULT_WORDS)
+        kernels.copy_bytes(reply, TIME_BYTES + 4 * RESULT_WORDS, self._flow.vectors, 4 * VECTOR_WORDS * count)
+        return TIME_BYTES + 4 * (RESULT_WORDS + VECTOR_WORDS * count)
 
 
 class FilterJob:
@@ -64,4 +97,4 @@ class FilterJob:
         return end
 
 
-JOBS = {protocol.START_CORNERS: CornerJob, protocol.START_FILTER: FilterJob}
+JOBS = {protocol.START_CORNERS: CornerJob, protocol.START_FILTER: FilterJob, protocol.START_FLOW: FlowJob}

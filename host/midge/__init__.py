@@ -32,8 +32,10 @@ if TYPE_CHECKING:
     from midge.sources import Recording as Recording
     from midge.sources import read as read
     from midge.sources.summary import info as info
+    from midge.ttc.estimator import TimeToContact as TimeToContact
 
 _HOMES = {
+    "TimeToContact": "ttc.estimator",
     "connect": "board.link",
     "verify": "board.verification",
     "Board": "board.link",

@@ -1,10 +1,10 @@
 """The built module holds every kernel, and the constants that the sources export."""
 
 from midge_core.kernels.act_corner import *  # noqa: F403
+from midge_core.kernels.affine_fit import *  # noqa: F403
 from midge_core.kernels.buffers import *  # noqa: F403
 from midge_core.kernels.crc import *  # noqa: F403
 from midge_core.kernels.labeling import *  # noqa: F403
-from midge_core.kernels.affine_fit import *  # noqa: F403
 from midge_core.kernels.lucas_kanade import *  # noqa: F403
 from midge_core.kernels.pyramid import *  # noqa: F403
 from midge_core.kernels.recruit import *  # noqa: F403

@@ -129,11 +129,17 @@ class OpticFlow:
         state[OLD_PYRAMID], state[NEW_PYRAMID] = state[NEW_PYRAMID], state[OLD_PYRAMID]
         kernels.build_pyramid(self._pyramids, state[NEW_PYRAMID], frame, self._size)
         kernels.predict(state, vectors, stride)
-        self.count = kernels.track(frame, self._pyramids, state, vectors)
-        kernels.fit_affine(vectors, self.count, state)
+        count: int = kernels.track(frame, self._pyramids, state, vectors)
+        self.count = count
+        kernels.fit_affine(vectors, count, state)
         affordable = max(BUDGET - state[SPENT], 0) // TILE_EFFORT
-        self._recruit(frame, min(1 + affordable, TILES) if self.count < MAX_VECTORS // 2 else 1)
-        return self.count
+        self._recruit(frame, min(1 + affordable, TILES) if count < MAX_VECTORS // 2 else 1)
+        return count
+
+    def is_unchanged(self) -> bool:
+        """Whether the last two frames have the very same pyramid, which a sensor's noise never allows."""
+        half = len(self._pyramids) // 2
+        return self._pyramids[:half] == self._pyramids[half:]
 
     def _recruit(self, frame: "bytes | bytearray | memoryview", tile_count: int) -> None:
         """ACT-CORNER's strongest corners cluster, so its agents search a quarter of the frame at a time."""

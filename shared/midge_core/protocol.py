@@ -30,9 +30,12 @@ STALL_MS = 1000  # a board that waits this long for a payload lets Ctrl-C in aga
 HELLO = ord("H")  # nothing -> the board's description, as JSON
 START_CORNERS = ord("C")  # CORNERS_SETTINGS -> nothing
 START_FILTER = ord("F")  # FILTER_SETTINGS -> nothing
+START_FLOW = ord("O")  # FLOW_SETTINGS -> nothing
 FEED = ord("D")  # the job's next input -> nothing, or kernel time in µs (32 bits) and the job's output
 CORNERS_SETTINGS = "<2H104i"  # width, height, weights
 FILTER_SETTINGS = "<H"  # window in ticks
+FLOW_SETTINGS = "<6H104i"  # width, height, the region's x, y, width and height, weights
+STRIDE_BYTES = 4  # after a frame's pixels
 TIME_BYTES = 4
 
 # Other replies.

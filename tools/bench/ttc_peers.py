@@ -29,7 +29,7 @@ def _harris_step(before: Frame, after: Frame) -> float:
         return math.nan
     ends, there, _ = cv2.calcOpticalFlowPyrLK(before, after, starts, starts.copy(), **LUCAS_KANADE)
     returns, back, _ = cv2.calcOpticalFlowPyrLK(after, before, ends, ends.copy(), **LUCAS_KANADE)
-    kept = (there & back).ravel().astype(bool) & (np.hypot(*(returns - starts).T) < MAX_ROUND_TRIP_PX)
+    kept = np.logical_and(there, back).ravel() & (np.hypot(*(returns - starts).T) < MAX_ROUND_TRIP_PX)
     if kept.sum() < 3:
         return math.nan
     return _ttc_frames(cv2.estimateAffinePartial2D(starts[kept], ends[kept], ransacReprojThreshold=0.5)[0])

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from midge.corners.weights_file import LIMITS, Weights
 from midge.events import MAX_SENSOR_SIDE_PX, Events, from_columns
 from midge_core._kernels import MIN_FRAME_SIDE, RING
+from midge_core.flow import MAX_WORKING_SIDE, MIN_WORKING_SIDE
 from midge_core.labeling import MAX_WINDOW_TICKS
 
 SENSOR_SIDE = MAX_SENSOR_SIDE_PX
@@ -33,6 +34,37 @@ def frames() -> Iterator[tuple[str, Weights | None, NDArray[np.uint8]]]:
     yield "the strongest gradients", None, ((rows // 2 + columns // 2) % 2 * 255).astype(np.uint8)
     for name, signs in (("largest", 1), ("smallest", -1), ("most mixed", random.choice([-1, 1], len(limits)))):
         yield f"the {name} weights", tuple((limits * signs).tolist()), (noise(48, 64) >> 7) * np.uint8(255)
+
+
+def sequences() -> Iterator[tuple[str, tuple[int, int, int, int] | None, list[tuple[int, NDArray[np.uint8]]]]]:
+    """Name, region of interest, and frames with their times in µs."""
+    random = np.random.default_rng(0)
+
+    def blocks(height: int, width: int, side: int) -> NDArray[np.uint8]:
+        levels = random.integers(0, 256, (height // side + 1, width // side + 1), np.uint8)
+        return levels.repeat(side, axis=0).repeat(side, axis=1)[:height, :width]
+
+    def sliding(frame: NDArray[np.uint8], *shifts: int) -> list[tuple[int, NDArray[np.uint8]]]:
+        return [(1000 * index, np.roll(frame, (shift // 2, shift), (0, 1))) for index, shift in enumerate(shifts)]
+
+    rows, columns = np.indices((48, 64))
+    wall = blocks(64, 80, 6)
+    zoomed = [
+        wall[(rows * step // 64 + 32 - 3 * step // 8), (columns * step // 64 + 40 - step // 2)] for step in (64, 60, 50)
+    ]
+    yield "black, then white", None, [(0, np.zeros((24, 32), np.uint8)), (1, np.full((24, 32), 255, np.uint8))]
+    yield "the smallest moving frame", None, sliding(blocks(MIN_WORKING_SIDE, MIN_WORKING_SIDE, 4), 0, 1, 3)
+    yield "the widest moving frame", None, sliding(blocks(MIN_WORKING_SIDE + 1, MAX_WORKING_SIDE, 5), 0, 2)
+    yield "a jolt", None, sliding(blocks(67, 81, 7), 0, 0, 7, -5)
+    yield "a region", (9, 3, 41, 37), sliding(blocks(48, 64, 5), 0, 1)
+    yield "a frame that is halved", None, sliding(blocks(50, MAX_WORKING_SIDE + 3, 9), 0, 3)
+    yield (
+        "the strongest moving gradients",
+        None,
+        sliding(((rows // 4 + columns // 4) % 2 * 255).astype(np.uint8), 0, 1, 3),
+    )
+    yield "a zoom at uneven times", None, list(zip((0, 1000, 6000), zoomed, strict=True))
+    yield "scene cuts", None, [(index, blocks(48, 64, 3)) for index in range(3)]
 
 
 def streams() -> Iterator[tuple[str, int, Events]]:

@@ -11,8 +11,10 @@ from midge.corners.finder import CornerFinder, WeightsSource
 from midge.errors import InputError, MismatchError
 from midge.events import Events
 from midge.sources import Recording, read
+from midge.ttc.estimator import TimeToContact
 
-KERNELS = ("corners", "filter")
+KERNELS = ("corners", "filter", "flow")
+UNTIMED_FPS = 30  # any rate gives the same vectors
 Progress = Callable[[Iterable[Any], str], Iterable[Any]]
 
 
@@ -56,7 +58,7 @@ def verify(
     if recording is not None:
         kernel = kernel or ("filter" if recording.has_events else "corners")
         recording.require_events() if kernel == "filter" else recording.require_frames()
-    unit = {"filter": "events", "corners": "frames", None: "events and frames"}[kernel]
+    unit = {"filter": "events", "corners": "frames", "flow": "frames", None: "events and frames"}[kernel]
     weights = CornerFinder(weights).weights  # a bad file is refused before the board is disturbed
     with connect(board) as connected:
         try:
@@ -64,6 +66,10 @@ def verify(
                 _run_edge_cases(connected, kernel, weights)
             elif kernel == "filter":
                 _run_filter(connected, progress(recording, unit), recording.width, recording.height, window_us)
+            elif kernel == "flow":
+                estimator = TimeToContact(UNTIMED_FPS, weights=weights, board=connected)
+                for frame in progress(recording.frames(), unit):
+                    estimator.update(frame.pixels, frame.t_us, index=frame.index)
             else:
                 finder = CornerFinder(weights, connected)
                 for frame in progress(recording.frames(), unit):
@@ -85,10 +91,15 @@ def _run_filter(board: Board, packets: Iterable[Events], width: int, height: int
 
 def _run_edge_cases(board: Board, kernel: str | None, weights: WeightsSource) -> None:
     try:
-        if kernel != "filter":
+        if kernel in (None, "corners"):
             for name, case_weights, frame in edge_cases.frames():  # noqa: B007 (the handler reads the name)
                 CornerFinder(case_weights or weights, board).process(frame)
-        if kernel != "corners":
+        if kernel in (None, "flow"):
+            for name, roi, frames in edge_cases.sequences():  # noqa: B007
+                estimator = TimeToContact(roi=roi, weights=weights, board=board)
+                for t_us, frame in frames:
+                    estimator.update(frame, t_us)
+        if kernel in (None, "filter"):
             for name, window_us, events in edge_cases.streams():  # noqa: B007
                 _run_filter(board, [events], edge_cases.SENSOR_SIDE, edge_cases.SENSOR_SIDE, window_us)
     except MismatchError as error:

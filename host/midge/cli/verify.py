@@ -9,7 +9,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Without SOURCE, every kernel runs on built-in edge cases."
     options.add_source_arguments(parser, events=True, frames=True, optional=True)
     options.add_board_argument(parser, default="auto")
-    parser.add_argument("--kernel", metavar="NAME", help="corners or filter (default: filter if SOURCE has events)")
+    parser.add_argument("--kernel", metavar="NAME", help="corners, flow or filter (default: filter for events)")
     options.add_weights_argument(parser)
     options.add_window_argument(parser)
     parser.add_argument("--json", action="store_true", help="print the result as JSON")

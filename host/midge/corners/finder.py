@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from midge.board.frames import feed_frame, start_frame_job
 from midge.corners.weights_file import checked_weights, read_weights
 from midge.errors import InputError
 from midge_core import protocol
@@ -64,13 +65,13 @@ class CornerFinder:
 
     def _check(self, board: "Board", frame: NDArray[np.uint8], corners: Corners, index: int) -> None:
         if board.job is not self or self._board_shape != frame.shape:
-            self._start(board, *frame.shape)
-        pixels, step = frame.data.cast("B"), board.info.max_payload_bytes
-        for start in range(0, len(pixels), step):
-            reply = board.feed(pixels[start : start + step])
+            height, width = frame.shape
+            settings = struct.pack(protocol.CORNERS_SETTINGS, width, height, *self.weights)
+            start_frame_job(board, self, protocol.START_CORNERS, settings, width, height)
+            self._board_shape = frame.shape
+        reply = feed_frame(board, frame.data.cast("B"))
         theirs = np.frombuffer(reply, "<i4", corners.size).reshape(corners.shape)
         self._frames_checked += 1
-        board.compared += 1
         if len(wrong := np.flatnonzero((theirs != corners).any(axis=1))):
             sides = (
                 f"{side} has {tuple(rows[wrong[0]].tolist())}" for side, rows in (("board", theirs), ("host", corners))
@@ -78,25 +79,6 @@ class CornerFinder:
             raise board.mismatch(1, f"frame {index}, corner {wrong[0]}: the {', the '.join(sides)}")
         if reply[-1] != self.found:
             raise board.mismatch(1, f"frame {index}: the board counts {reply[-1]} corners, the host {self.found}")
-
-    def _start(self, board: "Board", height: int, width: int) -> None:
-        from midge.board.requests import NoMemoryError
-
-        scale = min((0.5 * board.info.max_frame_pixels / (width * height)) ** 0.5, 0.5)
-        too_large = InputError(
-            f"a {width}x{height} frame is too large for the board on {board.port}, which has room for at most "
-            f"{board.info.max_frame_pixels:,} pixels. Add --resize WxH, such as "
-            f"--resize {int(width * scale)}x{int(height * scale)}"
-        )
-        if width * height > board.info.max_frame_pixels:
-            raise too_large
-        try:
-            board.start(
-                self, protocol.START_CORNERS, struct.pack(protocol.CORNERS_SETTINGS, width, height, *self.weights)
-            )
-        except NoMemoryError:
-            raise too_large from None
-        self._board_shape = height, width
 
 
 _TRAINED_FINDER = CornerFinder()

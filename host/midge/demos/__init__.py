@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from midge.board.link import connect
 
-JOBS = ("corners", "filter")
+JOBS = ("ttc", "corners", "filter")
 
 
 class Score(NamedTuple):

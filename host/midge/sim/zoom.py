@@ -81,4 +81,13 @@ class Approach:
 
 def errors_frames(estimates: NDArray[np.float64], truth: NDArray[np.float64]) -> NDArray[np.float64]:
     """The paper's measure, in which no estimate counts as 0. An estimate counts as at most 500 frames either way."""
-    return np.abs(np.where(np.isnan(estimates), 0, estimates).clip(-500, 500) - truth)
+    return np.asarray(np.abs(np.nan_to_num(estimates).clip(-500, 500) - truth))
+
+
+def painted_wall(seed: int = 0) -> NDArray[np.uint8]:
+    """A stand-in for a photo: overlapping discs, with more small ones than large, as in natural scenes."""
+    random, wall = np.random.default_rng(seed), np.full((600, 800), 128, np.uint8)
+    for radius in np.sort(3 / np.sqrt(random.uniform(0.002, 1, 6000)))[::-1]:
+        centre = random.integers(0, wall.shape[::-1]).tolist()
+        cv2.circle(wall, centre, round(radius), [int(random.integers(30, 220))], cv2.FILLED, cv2.LINE_AA)
+    return wall

@@ -28,7 +28,7 @@ FORMATS = {
 }
 # These outrank the suffix: jAER has named its files .dat and .aedat, whatever their version.
 SIGNATURES = {b"#!AER-DAT2": "aedat2", b"#!AER-DAT4": "aedat4"}
-DEVICES: dict[str, str] = {}  # the module for each NAME: or NAME:ADDRESS
+DEVICES: dict[str, str] = {"webcam": "webcam"}  # the module for each NAME: or NAME:ADDRESS
 MAX_FRAME_SIDE_PX = 16384
 MIN_FPS, MAX_FPS = 0.001, 1_000_000
 

@@ -124,6 +124,12 @@ class Recording:
         self.require_frames()
         return Frames(self, self._windowed_frames())
 
+    def stored_frame_size(self) -> Size:
+        """Of the first frame, before any resizing."""
+        self.require_frames()
+        height, width = next(self._stored_pictures())[1].shape[:2]
+        return width, height
+
     def imu(self) -> Iterator[Imu]:
         """Packets of gyro and accelerometer samples in the camera's frame. Gives nothing if the source has none."""
         if self._source.imu:
@@ -163,8 +169,7 @@ class Recording:
             for _ in self._checked_packets():
                 pass
         if self._size is None:
-            height, width = next(self._stored_pictures())[1].shape[:2]
-            self._size = width, height
+            self._size = self.stored_frame_size()
         return self._size
 
     def _warn_once(self, topic: str, message: str) -> None:

@@ -12,7 +12,7 @@ from midge.sources.base import Hints, Size
 from midge.sources.columns import Roles, Timescale, match_names, roles_by_hint, roles_by_name, roles_by_value
 
 # In the order tried: a decimal comma must not pass for a separator. None is any run of spaces.
-_SEPARATORS = (";", "\t", ",", "|", None)
+SEPARATORS = (";", "\t", ",", "|", None)
 _COMMENT_MARKS = ("#", "%", "//")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII)
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")  # a bad value, not a comment
@@ -59,7 +59,7 @@ def find_layout(lines: Sequence[str], hints: Hints) -> Layout:
         raise InputError("is not UTF-8 text; save it as UTF-8, or give it the suffix of its real format")
     start, separator = _first_row(lines)
     rows = [fields for line in lines[start:] if (fields := split(line, separator))]
-    names = _header(lines[:start], [separator] if rows else _SEPARATORS)
+    names = _header(lines[:start], [separator] if rows else SEPARATORS)
     if not rows and not names:
         raise InputError("has no rows of events; each needs a time, x, y and a polarity, such as 1500,20,31,1")
     field_count = len(rows[0] if rows else names)
@@ -105,14 +105,14 @@ def _numbers(rows: Sequence[Sequence[str]], positions: Sequence[int]) -> np.typi
 
 def _first_row(lines: Sequence[str]) -> tuple[int, str | None]:
     for index, line in enumerate(lines):
-        for separator in _SEPARATORS:
+        for separator in SEPARATORS:
             fields = split(line, separator)
             numbers = _count_numbers(fields)
             if numbers >= 4 and (separator or numbers > len(fields) / 2):
                 # A faulty first row must be reported, not skipped as a title.
                 faulty = (i for i in range(index) if _is_nearly_a_row(split(lines[i], separator)))
                 return next(faulty, index), separator
-    faulty = (i for i, line in enumerate(lines) if any(_is_nearly_a_row(split(line, s)) for s in _SEPARATORS))
+    faulty = (i for i, line in enumerate(lines) if any(_is_nearly_a_row(split(line, s)) for s in SEPARATORS))
     if (first := next(faulty, None)) is not None:
         raise InputError(f"line {first + 1} ({lines[first][:60]!r}) is not a time, x, y and a polarity; correct it")
     return len(lines), None

@@ -6,7 +6,7 @@ Eqs. 7 and 8 are written so that the divergence, eq. 5, is twice one unknown:
     v = SLIDE_Y + (SHEAR + ROLL) x + (ZOOM - STRETCH) y
 """
 
-from midge_core.kernels.fixed_point import FACTOR_BITS, FACTOR_ONE, clamped, excess_bits, quotient, rounded, shifted, times
+from midge_core.kernels.fixed_point import FACTOR_BITS, clamped, excess_bits, quotient, rounded, shifted, times
 from midge_core.kernels.lucas_kanade import PIXEL, PIXEL_BITS
 from midge_core.viper import const, ptr32, unrolled, viper
 
@@ -16,6 +16,7 @@ __all__ = [
     "INLIERS",
     "MAX_VECTORS",
     "MODEL_WORDS",
+    "RESULT_WORDS",
     "SCATTER",
     "SCATTER_BITS",
     "SLIDE_BITS",
@@ -56,7 +57,8 @@ INLIERS = const(6)  # 0 if there is no fit, and then the field is 0 too
 SCATTER = const(7)  # the median of the vectors' squared errors, each in units of its own variance
 INFORMATION = const(8)  # shifted left by the next word, this is 1 / the variance of ZOOM
 INFORMATION_EXCESS = const(9)
-TRIAL = const(10)  # a field
+RESULT_WORDS = const(10)
+TRIAL = const(RESULT_WORDS)  # a field
 BASIS = const(TRIAL + UNKNOWNS)  # how a vector's u, and then its v, depend on each unknown
 ROW = const(UNKNOWNS + 1)
 NORMAL = const(BASIS + 2 * ROW)  # the upper half of eq. 9's normal equations, each row with its right side
@@ -89,7 +91,10 @@ def residual(vectors: ptr32, at: int, model: ptr32, field: int) -> tuple[int, in
 
 def propose(vectors: ptr32, first: int, second: int, model: ptr32) -> None:
     """Make the trial field the slide, roll and zoom that two vectors fix."""
-    x, y = (vectors[second + X] - vectors[first + X]) >> PIXEL_BITS, (vectors[second + Y] - vectors[first + Y]) >> PIXEL_BITS
+    x, y = (
+        (vectors[second + X] - vectors[first + X]) >> PIXEL_BITS,
+        (vectors[second + Y] - vectors[first + Y]) >> PIXEL_BITS,
+    )
     u, v = vectors[second + U] - vectors[first + U], vectors[second + V] - vectors[first + V]
     squared = max(x * x + y * y, 1) << (PIXEL_BITS - 1)
     for unknown in range(UNKNOWNS):
@@ -190,7 +195,9 @@ def solve(model: ptr32) -> None:
     for pivot in range(UNKNOWNS - 1, -1, -1):
         upper = NORMAL + pivot * ROW
         excess = excess_bits(model[upper + pivot], 23)
-        change = quotient(shifted(model[upper + UNKNOWNS], excess), shifted(model[upper + pivot], excess), PIXEL_BITS, 7)
+        change = quotient(
+            shifted(model[upper + UNKNOWNS], excess), shifted(model[upper + pivot], excess), PIXEL_BITS, 7
+        )
         model[pivot] = clamped(model[pivot] + change, MAX_SLOPE)
         for row in range(pivot):
             model[NORMAL + row * ROW + UNKNOWNS] -= times(model[NORMAL + row * ROW + pivot], change) << 4
@@ -212,6 +219,6 @@ def fit_affine(vectors: ptr32, count: int, model: ptr32) -> int:
             solve(model)
         model[INFORMATION], model[INFORMATION_EXCESS] = model[NORMAL + ZOOM * (ROW + 1)], excess + NORMAL_BITS - 4
     if model[INLIERS] < MIN_INLIERS:
-        for word in range(TRIAL):
+        for word in range(RESULT_WORDS):
             model[word] = 0
     return model[INLIERS]

@@ -133,7 +133,10 @@ def step(work: ptr32, scratch: int, damping_bits: int) -> tuple[int, int]:
     damping = ((xx + yy) >> (damping_bits & 31)) + 1
     excess = excess_bits(xx + yy + 2 * damping, 14)
     xx, xy, yy = shifted(xx + damping, excess), shifted(work[scratch + XY], excess), shifted(yy + damping, excess)
-    xt, yt = clamped(shifted(work[scratch + XT], excess), 1 << 14), clamped(shifted(work[scratch + YT], excess), 1 << 14)
+    xt, yt = (
+        clamped(shifted(work[scratch + XT], excess), 1 << 14),
+        clamped(shifted(work[scratch + YT], excess), 1 << 14),
+    )
     determinant = max(xx * yy - xy * xy, 1)
     right = quotient(4 * (xy * yt - yy * xt), determinant, PIXEL_BITS, 1)
     return right, quotient(4 * (xy * xt - xx * yt), determinant, PIXEL_BITS, 1)
@@ -157,7 +160,10 @@ def search(
         width = level_size & 0xFFFF
         for _ in range(COARSE_STEPS):
             right, down = rounded(u, bits), rounded(v, bits)
-            left, top = window_start(shifted(x, bits), right, width), window_start(shifted(y, bits), down, level_size >> 16)
+            left, top = (
+                window_start(shifted(x, bits), right, width),
+                window_start(shifted(y, bits), down, level_size >> 16),
+            )
             if min(left, top) < 1:
                 break
             at = first + top * width + left

@@ -52,7 +52,18 @@ from midge_core.kernels.lucas_kanade import (
 )
 from midge_core.viper import const, ptr8, ptr32, viper
 
-__all__ = ["BUDGET", "SPENT", "FLOW_WORDS", "MAX_STRIDE", "NEW_PYRAMID", "OLD_PYRAMID", "STRIDE_ONE", "predict", "start_flow", "track"]
+__all__ = [
+    "BUDGET",
+    "FLOW_WORDS",
+    "MAX_STRIDE",
+    "NEW_PYRAMID",
+    "OLD_PYRAMID",
+    "SPENT",
+    "STRIDE_ONE",
+    "predict",
+    "start_flow",
+    "track",
+]
 
 # Offsets into a track.
 WORTH = const(0)  # as a corner; 0 if the track is free
@@ -98,7 +109,8 @@ MAX_WARP = const(1 << (WARP_BITS - 2))
 BUDGET = const(360)  # of effort; each unit is about 4,000 cycles on a Cortex-M0+
 PATCH_EFFORT = const(4)
 PATIENCE = const(10)  # if this many more points are lost than found, the scene has changed
-MISMATCH_BITS = const(3)  # a match leaves under an eighth of its texture unexplained; pure noise leaves about a third
+AMPLE_WORTH = const(1 << 16)  # so it has if the lost ones were worth more, each counted up to this
+MISMATCH_BITS = const(4)  # a match leaves under 1/16 of its texture unexplained; pure noise leaves about 1/6
 STEP_SIXTEENTHS = const(14)  # central differences understate a gradient, so a whole step overshoots
 DAMPING_BITS = const(6)
 
@@ -232,9 +244,9 @@ def adopt_spare(state: ptr32, point: int) -> None:
 
 @viper
 def track(frame: ptr8, pyramids: ptr8, state: ptr32, vectors: ptr32) -> int:
-    """Returns how many vectors it wrote. A point that is lost, or that the budget does not reach, is freed."""
+    """Returns how many vectors it wrote, or 0 at a cut. A point that is lost, or is past the budget, is freed."""
     state[OLD_LIGHT], state[NEW_LIGHT], state[SPENT] = 1, 1, 0
-    count, lost, nudge_u, nudge_v = 0, 0, 0, 0
+    count, lost, balance, nudge_u, nudge_v = 0, 0, 0, 0, 0
     for point in range(TRACKS, PATCHES, TRACK_WORDS):
         if state[SPENT] >= BUDGET or lost >= count + PATIENCE:
             state[point + WORTH] = 0
@@ -243,7 +255,8 @@ def track(frame: ptr8, pyramids: ptr8, state: ptr32, vectors: ptr32) -> int:
         guess_u, guess_v = state[point + GUESS_U] + nudge_u, state[point + GUESS_V] + nudge_v
         u, v, mismatch = find(frame, pyramids, state, point, guess_u, guess_v)
         if mismatch < 0:
-            lost += patch_fits(state[point + PLACE_X] + guess_u, state[point + PLACE_Y] + guess_v, state[SIZE])
+            if patch_fits(state[point + PLACE_X] + guess_u, state[point + PLACE_Y] + guess_v, state[SIZE]):
+                lost, balance = lost + 1, balance - min(state[point + WORTH], AMPLE_WORTH)
             state[point + WORTH] = 0
             continue
         at = count * VECTOR_WORDS
@@ -255,5 +268,5 @@ def track(frame: ptr8, pyramids: ptr8, state: ptr32, vectors: ptr32) -> int:
         # A jolt surprises all points alike, so the first ones warn the rest.
         slowness = min(count, 2)
         nudge_u, nudge_v = nudge_u + ((u - guess_u) >> (slowness & 31)), nudge_v + ((v - guess_v) >> (slowness & 31))
-        count += 1
-    return count
+        count, balance = count + 1, balance + min(state[point + WORTH], AMPLE_WORTH)
+    return count if balance > 0 and lost < count + PATIENCE else 0

@@ -1,0 +1,72 @@
+import argparse
+import math
+import re
+from typing import TYPE_CHECKING
+
+from midge.cli import options
+from midge.errors import InputError
+
+if TYPE_CHECKING:
+    from midge_core.contact import Estimate
+
+
+def parse_roi(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"\s*\d{1,9}(\s*,\s*\d{1,9}){3}\s*", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a region; give X,Y,W,H in pixels, such as 40,30,80,60")
+    return tuple(map(int, text.split(",")))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "SOURCE may also be an AEDAT 4 file with frames, or webcam:N."
+    options.add_source_arguments(parser, events=False, frames=True)
+    parser.add_argument("--roi", type=parse_roi, metavar="X,Y,W,H", help="watch only this part, counted after --resize")
+    parser.add_argument("--camera", metavar="FILE", help="ROS camera_info YAML; removes lens distortion")
+    parser.add_argument(
+        "--gyro", metavar="FILE", help="CSV of t_us,gyro_x,gyro_y,gyro_z in rad/s, or an AEDAT file; removes rotation"
+    )
+    options.add_weights_argument(parser)
+    options.add_board_argument(parser)
+    options.add_out_argument(parser)
+
+
+def describe(estimate: "Estimate") -> str:
+    if math.isinf(estimate.ttc_s):
+        return "hovering"
+    what = "to contact" if estimate.ttc_s > 0 else "from contact, receding"
+    return f"{abs(estimate.ttc_s):.3g} ± {estimate.ttc_sigma_s:.2g} s {what}"
+
+
+def run(arguments: argparse.Namespace) -> None:
+    import numpy as np
+
+    from midge.board.link import connect_if
+    from midge.sinks import open_rows
+    from midge.ttc.estimator import TimeToContact
+    from midge_core.contact import Estimate
+
+    recording = options.open_source(arguments)
+    estimator = TimeToContact(
+        roi=arguments.roi, camera=arguments.camera, gyro=arguments.gyro, weights=arguments.weights
+    )
+    if estimator.camera and arguments.resize:
+        stored = recording.stored_frame_size()
+        estimator.camera = estimator.camera.scaled_to(*stored).resized(*arguments.resize)
+    columns = [(name, "<i4" if name == "points" else "<f4") for name in Estimate._fields]
+    dtype = np.dtype([("frame", "<i8"), ("t_s", "<f8"), *columns])
+    inputs = [recording.path, arguments.weights, arguments.camera, arguments.gyro]
+    frames, known, last = 0, 0, ""
+    with open_rows(arguments.out, dtype, inputs=inputs) as sink, connect_if(arguments.board) as estimator.board:
+        for frame in options.progress(recording.frames(), "frames"):
+            if frame.t_us is None:
+                raise InputError(f"{recording.path}: images have no times; give their rate, such as --fps 30")
+            estimate = estimator.update(frame.pixels, frame.t_us, index=frame.index)
+            if frames:
+                sink.write(np.array([(frame.index, frame.t_us / 1e6, *estimate)], dtype))
+            frames += 1
+            if estimate.points:
+                known, last = known + 1, f"; at frame {frame.index}, {describe(estimate)}"
+        if frames < 2 and not recording.live:
+            raise InputError(f"{recording.path}: optic flow needs two frames or more; give a video or a folder")
+        if estimator.gyro and estimator.gyro.gaps and not estimator.gyro.covered:
+            raise InputError(f"{arguments.gyro}: no sample falls among the frames; put its times on their clock")
+    options.summarise(arguments, f"{frames:,} frames, {known:,} with an estimate{last}", estimator.board)

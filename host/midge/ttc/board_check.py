@@ -1,0 +1,42 @@
+"""Check a board's optic flow against the host's."""
+
+import struct
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from midge.board.frames import feed_frame, start_frame_job
+from midge.errors import BoardError
+from midge_core import protocol
+from midge_core._kernels import RESULT_WORDS, VECTOR_WORDS
+from midge_core.flow import OpticFlow
+
+if TYPE_CHECKING:
+    from midge.board.link import Board
+    from midge_core.flow import Roi
+
+
+class BoardCheck:
+    """Keeps the board in step with a new OpticFlow on the host."""
+
+    def __init__(self, board: "Board", width: int, height: int, roi: "Roi", weights: Sequence[int]) -> None:
+        self._board = board
+        settings = struct.pack(protocol.FLOW_SETTINGS, width, height, *roi, *weights)
+        start_frame_job(board, self, protocol.START_FLOW, settings, width, height)
+
+    def compare(self, flow: OpticFlow, frame: bytes | bytearray | memoryview, stride: int, index: int) -> None:
+        """`flow` has just tracked this frame. Raises MismatchError if the board then has other vectors or fit."""
+        board = self._board
+        if board.job is not self:
+            raise BoardError(f"the board on {board.port} was given another job, and lost its tracks. Start again")
+        reply = np.frombuffer(feed_frame(board, bytes(frame) + struct.pack("<I", stride)), "<i4")
+        their_fit, theirs = reply[:RESULT_WORDS].tolist(), reply[RESULT_WORDS:].reshape(-1, VECTOR_WORDS).tolist()
+        our_fit, ours = flow.state[:RESULT_WORDS].tolist(), np.reshape(flow.vectors, (-1, VECTOR_WORDS)).tolist()
+        if len(theirs) != flow.count:
+            raise board.mismatch(1, f"frame {index}: the board has {len(theirs)} vectors, the host {flow.count}")
+        for number, (their, our) in enumerate(zip(theirs, ours, strict=False)):
+            if their != our:
+                raise board.mismatch(1, f"frame {index}, vector {number}: the board has {their}, the host {our}")
+        if their_fit != our_fit:
+            raise board.mismatch(1, f"frame {index}: the board's fit is {their_fit}, the host's {our_fit}")
