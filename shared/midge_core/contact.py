@@ -101,7 +101,8 @@ class TimeToContact:
         slide_px = (abs(state[SLIDE_X]) + abs(state[SLIDE_Y])) * SLIDE_UNIT
         motion_px = slide_px + abs(state[ZOOM]) * SLOPE_UNIT * self.flow.radius
         stopped = last_px > CLEAR_MOTION_PX and motion_px < REPEAT_SHARE * last_px
-        if stopped and self._repeats < (MAX_EXACT_REPEATS if self.flow.is_unchanged() else MAX_REPEATS):
+        allowed = MAX_EXACT_REPEATS if self.flow.is_unchanged() else MAX_REPEATS if stopped else 0
+        if self._step_us and self._repeats < allowed:
             return True
         self._motion_px = motion_px
         return False

@@ -138,8 +138,7 @@ class OpticFlow:
 
     def is_unchanged(self) -> bool:
         """Whether the last two frames have the very same pyramid, which a sensor's noise never allows."""
-        half = len(self._pyramids) // 2
-        return self._pyramids[:half] == self._pyramids[half:]
+        return bool(self._kernels.halves_match(self._pyramids, len(self._pyramids) // 2))
 
     def _recruit(self, frame: "bytes | bytearray | memoryview", tile_count: int) -> None:
         """ACT-CORNER's strongest corners cluster, so its agents search a quarter of the frame at a time."""

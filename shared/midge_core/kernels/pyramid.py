@@ -2,7 +2,7 @@
 
 from midge_core.viper import const, ptr8, ptr32, unrolled, viper
 
-__all__ = ["LEVELS", "build_pyramid", "crop", "crop_halved"]
+__all__ = ["LEVELS", "build_pyramid", "crop", "crop_halved", "halves_match"]
 
 LEVELS = const(3)  # above the frame itself
 
@@ -64,3 +64,11 @@ def build_pyramid(pyramids: ptr8, at: int, frame: ptr8, size: int) -> int:
         halve(pyramids, at + area(size), pyramids, at, size & 0xFFFF, halved(size))
         at += area(size)
     return 0
+
+
+@viper
+def halves_match(pyramids: ptr8, half: int) -> int:
+    at = 0
+    while at < half and pyramids[at] == pyramids[half + at]:
+        at += 1
+    return int(at == half)
