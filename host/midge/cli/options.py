@@ -26,6 +26,12 @@ def parse_size(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+def parse_roi(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"\s*\d{1,9}(\s*,\s*\d{1,9}){3}\s*", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a region; give X,Y,W,H in pixels, such as 40,30,80,60")
+    return tuple(map(int, text.split(",")))
+
+
 def parse_moment(text: str) -> Moment:
     if re.fullmatch(r"-?\d{1,18}", text):
         return Moment(int(text), from_start=False)

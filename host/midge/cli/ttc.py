@@ -1,6 +1,5 @@
 import argparse
 import math
-import re
 from typing import TYPE_CHECKING
 
 from midge.cli import options
@@ -10,16 +9,12 @@ if TYPE_CHECKING:
     from midge_core.contact import Estimate
 
 
-def parse_roi(text: str) -> tuple[int, ...]:
-    if not re.fullmatch(r"\s*\d{1,9}(\s*,\s*\d{1,9}){3}\s*", text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a region; give X,Y,W,H in pixels, such as 40,30,80,60")
-    return tuple(map(int, text.split(",")))
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "SOURCE may also be an AEDAT 4 file with frames, or webcam:N."
     options.add_source_arguments(parser, events=False, frames=True)
-    parser.add_argument("--roi", type=parse_roi, metavar="X,Y,W,H", help="watch only this part, counted after --resize")
+    parser.add_argument(
+        "--roi", type=options.parse_roi, metavar="X,Y,W,H", help="watch only this part, counted after --resize"
+    )
     parser.add_argument("--camera", metavar="FILE", help="ROS camera_info YAML; removes lens distortion")
     parser.add_argument(
         "--gyro", metavar="FILE", help="CSV of t_us,gyro_x,gyro_y,gyro_z in rad/s, or an AEDAT file; removes rotation"
