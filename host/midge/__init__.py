@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from midge.corners.finder import find_corners as find_corners
     from midge.corners.training import train as train
     from midge.demos import demo as demo
+    from midge.diagnostics.plot import plot_info as plot_info
+    from midge.diagnostics.statistics import EventStatistics as EventStatistics
     from midge.errors import BoardError as BoardError
     from midge.errors import InputError as InputError
     from midge.errors import MidgeError as MidgeError
@@ -42,6 +44,8 @@ _HOMES = {
     "Camera": "camera",
     "read_camera": "camera",
     "demo": "demos",
+    "EventStatistics": "diagnostics.statistics",
+    "plot_info": "diagnostics.plot",
     "PoseEstimator": "pose.estimator",
     "Led": "led.leds",
     "led_codes": "led.book_files",
