@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
-from numbers import Integral
+from numbers import Real
 from pathlib import Path
 
 from midge.errors import InputError
@@ -40,7 +40,7 @@ def read_weights(path: str | os.PathLike[str]) -> Weights:
     if not isinstance(parts, dict) or parts.get("format") != FORMAT:
         raise refusal("holds no ACT-CORNER weights")
     if parts.get("version") != VERSION:
-        raise InputError(f"{path}: is version {parts.get('version')!r} of the weights format; upgrade midge to read it")
+        raise InputError(f"{path}: its version is {parts.get('version')!r}, not {VERSION}; for a later one, upgrade midge")
     for key, limits in LIMITS.items():
         if not isinstance(parts.get(key), list) or len(parts[key]) != len(limits):
             raise refusal(f'"{key}" is not a list of {len(limits)} numbers')
@@ -52,6 +52,6 @@ def checked_weights(weights: Sequence[int], origin: str = "the weights") -> Weig
     if len(weights) != len(places):
         raise InputError(f"{origin}: ACT-CORNER has {len(places)} weights, not {len(weights)}")
     for value, (place, limit) in zip(weights, places, strict=True):
-        if not isinstance(value, Integral) or abs(int(value)) > limit:
+        if not isinstance(value, Real) or not abs(value) <= limit or value % 1:
             raise InputError(f"{origin}: {place} is {value!r}, not a whole number within ±{limit}")
     return tuple(map(int, weights))
