@@ -22,6 +22,8 @@ _sys: "Any" = sys
 
 CTRL_C = 3
 WATCHES_PER_STALL = 2
+# These ports drop input when their buffer is full, so a whole request must fit in it.
+REQUEST_BYTES = {"esp32": 240, "esp8266": 240, "pyboard": 1000}
 
 
 class Console:
@@ -67,6 +69,7 @@ class Console:
 class Hardware:
     kernels = _kernels
     payload_bytes = 4096
+    request_bytes = REQUEST_BYTES.get(sys.platform, payload_bytes)
 
     def __init__(self) -> None:
         self.name = _sys.implementation._machine

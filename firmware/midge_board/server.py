@@ -23,22 +23,24 @@ class Server:
 
     def run(self) -> None:
         """Returns when someone types Ctrl-C, as mpremote does. Amid other bytes, 0x03 is a damaged frame's data."""
-        channel, typing = self._channel, True
+        channel, after_silence = self._channel, True
         while True:
             kind = channel.receive(protocol.QUIET_MS)
-            if kind == protocol.STRAY:
-                if typing and channel.last_byte[0] == CTRL_C:
-                    return
-                typing = typing and channel.last_byte[0] == RETURN
-                continue
+            if kind == protocol.STRAY and after_silence:
+                if channel.last_byte[0] == RETURN:
+                    continue
+                if channel.last_byte[0] == CTRL_C:
+                    kind = channel.receive(protocol.QUIET_MS)  # after a damaged sync byte comes a letter
+                    if kind == protocol.SILENCE or (kind == protocol.STRAY and channel.last_byte[0] <= RETURN):
+                        return
+            after_silence = kind == protocol.SILENCE
             if kind == protocol.DAMAGED:
                 channel.send(protocol.AGAIN, channel.sequence, 0)
-            elif kind != protocol.SILENCE:
+            elif kind >= 0:
                 if kind == protocol.HELLO or channel.sequence != self._sequence:
                     self._sequence = channel.sequence
                     self._answer(kind)
                 channel.send(self._reply_kind, self._sequence, self._reply_length)
-            typing = kind != protocol.DAMAGED
 
     def _answer(self, kind: int) -> None:
         try:
@@ -75,7 +77,7 @@ class Server:
             "clock_hz": hardware.clock_hz,
             "free_bytes": free_bytes,
             "max_frame_pixels": max(free_bytes - RESERVED_BYTES, 0),
-            "max_payload_bytes": hardware.payload_bytes,
+            "max_payload_bytes": hardware.request_bytes,
         }
 
     def _put_text(self, text: str) -> int:

@@ -6,6 +6,8 @@ import struct
 from dataclasses import dataclass, fields
 from typing import Self
 
+import serial
+
 from midge.board.ports import find_port, open_port
 from midge.board.requests import Requester, SerialStream
 from midge.errors import BoardError, MismatchError
@@ -13,7 +15,8 @@ from midge_core import _kernels, protocol
 
 VIRTUAL = "virtual"
 RUNNING_TIMEOUT_S = 0.5  # for firmware that is already running
-HELLO_TIMEOUTS_S = (1.0, 2.0, 4.0)
+HELLO_TIMEOUTS_S = (0.5, 0.5, 1.0, 2.0)
+START_TRIES = 3  # the REPL has no check against damaged bytes
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,9 @@ class BoardInfo:
 class Board:
     """Made by `midge.connect`. It runs one job at a time, and counts what was checked against the host."""
 
-    def __init__(self, requester: Requester, description: bytes | None = None) -> None:
+    def __init__(self, requester: Requester, description: bytes) -> None:
         self.port = requester.name
-        self.info = self._checked(description or self._greet(requester))
+        self.info = self._checked(description)
         self.compared = self.mismatches = self.kernel_us = 0
         self.job: object = None  # whoever started the running job
         self.requester = requester
@@ -70,17 +73,31 @@ class Board:
             "Run `midge flash` to check and mend its files"
         )
 
-    def _greet(self, requester: Requester) -> bytes:
-        for timeout_s in HELLO_TIMEOUTS_S:
-            if description := requester.hello(timeout_s):
-                return description
-        raise BoardError(f"the firmware on {self.port} does not answer. Run `midge flash`, or `midge doctor`")
-
     def _checked(self, description: bytes) -> BoardInfo:
         told = json.loads(description)
         if (told["protocol_version"], told.get("kernel_hash")) != (protocol.VERSION, _kernels.KERNEL_HASH):
             raise BoardError(f"the firmware on {self.port} is from another version of midge. Run `midge flash`")
         return BoardInfo(**{field.name: told[field.name] for field in fields(BoardInfo)})
+
+
+def greet(requester: Requester) -> bytes:
+    """The description from firmware that should be running."""
+    for timeout_s in HELLO_TIMEOUTS_S:
+        if description := requester.hello(timeout_s):
+            return description
+    raise BoardError(f"the firmware on {requester.name} does not answer. Run `midge flash`, or `midge doctor`")
+
+
+def _start_and_greet(port: serial.Serial, requester: Requester, tries: int) -> bytes:
+    from midge.board.repl import NoFirmwareError, start_firmware
+
+    try:
+        start_firmware(port)
+        return greet(requester)
+    except BoardError as error:
+        if tries == 1 or isinstance(error, NoFirmwareError):
+            raise
+    return _start_and_greet(port, requester, tries - 1)
 
 
 def connect(board: str = "auto") -> Board:
@@ -90,17 +107,14 @@ def connect(board: str = "auto") -> Board:
             from midge.board.virtual import VirtualBoard
 
             virtual = resources.enter_context(contextlib.closing(VirtualBoard()))
-            connected = Board(Requester(virtual.port, "the virtual port"))
+            requester = Requester(virtual.port, "the virtual port")
+            description = greet(requester)
         else:
             name = find_port(board)
             port = resources.enter_context(open_port(name))
             requester = Requester(SerialStream(port), name)
-            description = requester.hello(RUNNING_TIMEOUT_S)
-            if description is None:
-                from midge.board.repl import start_firmware
-
-                start_firmware(port)
-            connected = Board(requester, description)
+            description = requester.hello(RUNNING_TIMEOUT_S) or _start_and_greet(port, requester, START_TRIES)
+        connected = Board(requester, description)
         connected.resources = resources.pop_all()
         return connected
 

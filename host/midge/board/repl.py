@@ -33,6 +33,10 @@ class BoardCodeError(BoardError):
         super().__init__(f"the board on {port} raised {self.reason}. Plug it in again, and run `midge doctor`")
 
 
+class NoFirmwareError(BoardError):
+    """There is no MicroPython, or no midge on it. Unlike a damaged byte, this will not pass."""
+
+
 class _Transport(SerialTransport):  # type: ignore[misc]
     """mpremote's transport, on a port that is already open."""
 
@@ -85,7 +89,7 @@ class Repl:
         """Stop whatever runs, and come to a fresh interpreter that has not run main.py."""
         with self._talking():
             if not any(self._interrupt(wait_s) for wait_s in BANNER_WAITS_S):
-                raise BoardError(
+                raise NoFirmwareError(
                     f"no MicroPython answers on {self.port}. If the board has it, its program is stuck or ignores "
                     f"Ctrl-C: plug it in again. Otherwise: {INSTALL_MICROPYTHON}"
                 )
@@ -147,7 +151,8 @@ def require_firmware(repl: Repl) -> None:
     except BoardCodeError as error:
         absent = "no module named 'midge_board'" in error.reason
         trouble = "is not installed" if absent else f"does not load ({error.reason})"
-        raise BoardError(f"midge's firmware {trouble} on {repl.port}. Run `midge flash`") from None
+        kind = NoFirmwareError if absent else BoardError
+        raise kind(f"midge's firmware {trouble} on {repl.port}. Run `midge flash`") from None
 
 
 def _fresh(serial_port: serial.Serial) -> Repl:

@@ -11,6 +11,7 @@ CAPACITY_BYTES = 0xFFFF
 MAX_ATTEMPTS = 30
 GIVE_UP_S = 10.0
 FIRST_TIMEOUT_S, SHORTEST_TIMEOUT_S, LONGEST_TIMEOUT_S = 2.0, 0.1, 4.0
+POLL_MS = 10
 READ_AHEAD_BYTES = 1024  # the largest input buffer that a board has
 
 
@@ -25,7 +26,7 @@ class SerialStream:
 
     def __init__(self, port: serial.Serial) -> None:
         self._port = port
-        self._received = bytearray()
+        self._received, self._unsent = bytearray(), bytearray()
 
     def _fetch(self, timeout_s: float) -> bool:
         if self._port.timeout != timeout_s:  # setting it reconfigures the port
@@ -35,6 +36,9 @@ class SerialStream:
         return bool(data)
 
     def wait(self, timeout_ms: int) -> bool:
+        if self._unsent:
+            unsent, self._unsent = self._unsent, bytearray()
+            self._port.write(unsent)
         return bool(self._received) or self._fetch(timeout_ms / 1000)
 
     def readinto(self, buffer: bytearray, count: int) -> int:
@@ -46,7 +50,8 @@ class SerialStream:
         return count
 
     def write(self, buffer: bytearray, count: int) -> None:
-        self._port.write(buffer[:count])
+        """Goes out at the next `wait`, in one piece, so that a host that is killed seldom leaves half a frame."""
+        self._unsent += buffer[:count]
 
 
 class Requester:
@@ -111,7 +116,7 @@ class Requester:
         """Passes over stray bytes, and over late replies to earlier requests."""
         deadline_s = time.monotonic() + timeout_s
         while time.monotonic() < deadline_s:
-            answer = self._channel.receive(protocol.QUIET_MS)
+            answer = self._channel.receive(POLL_MS)
             expected = answer in (kind, protocol.AGAIN, protocol.DAMAGED, protocol.NO_MEMORY, protocol.REFUSED)
             if expected and self._channel.sequence == self._sequence:
                 return answer

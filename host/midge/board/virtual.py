@@ -8,6 +8,8 @@ from midge.board.thumb_machine import ARENA_BYTES, ThumbKernels
 from midge.compiler.cache import installed_program
 from midge_board.server import Server
 
+PATIENCE_S = 0.05  # the host's, for the rest of a reply
+
 
 class Wire:
     """Bytes on their way in one direction."""
@@ -66,7 +68,7 @@ class WireEnd:
 class VirtualHardware:
     name = "virtual Cortex-M0+"
     clock_hz = 0  # Unicorn counts no cycles, so kernel times are the host's
-    payload_bytes = 60_000  # each kernel call costs a fixed time here, so fewer is faster
+    payload_bytes = request_bytes = 60_000  # each kernel call costs a fixed time here, so fewer is faster
     ticks_diff = staticmethod(operator.sub)
 
     def __init__(self) -> None:
@@ -84,7 +86,7 @@ class VirtualBoard:
 
     def __init__(self, hardware: VirtualHardware | None = None, wires: tuple[Wire, Wire] | None = None) -> None:
         self._to_board, self._to_host = wires or (Wire(), Wire())
-        self.port = WireEnd(self._to_host, self._to_board, patience_s=0.05)
+        self.port = WireEnd(self._to_host, self._to_board, patience_s=PATIENCE_S)
         server = Server(WireEnd(self._to_board, self._to_host, patience_s=None), hardware or VirtualHardware())
         self._thread = threading.Thread(target=self._run, args=(server,), daemon=True)
         self._thread.start()

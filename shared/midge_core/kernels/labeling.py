@@ -8,7 +8,7 @@ A block of events goes through three short loops. They hardly branch, which suit
 few registers, which suits a Cortex-M0+.
 """
 
-from midge_core.viper import const, ptr8, ptr16, ptr32, uint, viper
+from midge_core.viper import const, ptr8, ptr16, ptr32, uint, unrolled, viper
 
 __all__ = ["HELD", "LABELING_WORDS", "RING", "ROW", "TICK_BITS", "WINDOW", "label_events"]
 
@@ -30,10 +30,10 @@ CROWDED = const(384)  # from here on, looking for lone events first costs more t
 
 # Offsets into the state, in words.
 NEWER = const(0)  # each bucket's last event, as tag plus number
-OLDER = const(NEWER + BUCKET_COUNT)  # and the one before
-GROUPS = const(OLDER + BUCKET_COUNT)  # at a root: (sum of times << RING_BITS) + size
+OLDER = const(NEWER + 1)  # next to it, the one before
+GROUPS = const(NEWER + 2 * BUCKET_COUNT)  # at a root: (sum of times << RING_BITS) + size
 PARENTS = const(2 * (GROUPS + RING))  # in halfwords; a root is its own parent
-LINKS = const(GROUPS + RING + RING // 2)  # neighbours found in the block: (number << RING_BITS) + the other's age
+LINKS = const(GROUPS + RING + RING // 2)  # (number << RING_BITS) + its neighbour's age at the block's last event
 BLOCK_TIMES = const(LINKS + 4 * BLOCK)  # the clock as each block of the ring began
 NUMBER = const(BLOCK_TIMES + RING // BLOCK)  # of the next event
 CLOCK = const(NUMBER + 1)
@@ -58,8 +58,8 @@ def begin_block(state: ptr32, number: int) -> None:
     state[LINK_COUNT] = 0
     first = number % RING
     two_nodes = first | (first + 1) << 16
-    for word in range(first // 2, (first + BLOCK) // 2):
-        state[PARENTS // 2 + word] = two_nodes
+    for word in unrolled(BLOCK // 2):
+        state[PARENTS // 2 + first // 2 + word] = two_nodes
         two_nodes += 2 | 2 << 16
 
 
@@ -74,7 +74,7 @@ def start_groups(words: ptr32, first: int, end: int, state: ptr32, keep: ptr8) -
 
 
 def bucket(pixel: int) -> int:
-    return (pixel >> TICK_BITS) % BUCKET_COUNT
+    return (pixel >> TICK_BITS) % BUCKET_COUNT * 2
 
 
 def insert(state: ptr32, pixel: int, number: int) -> None:
@@ -102,9 +102,9 @@ def skip_lone_events(words: ptr32, index: int, end: int, state: ptr32, index_to_
     return index
 
 
-def link(state: ptr32, links: int, pixel: int, number: int, reach: int) -> int:
+def link(state: ptr32, links: int, pixel: int, number: int, last: int, reach: int) -> int:
     """Note a pixel's last event, and count the note if that is in reach. One subtraction checks both tag and age."""
-    place, now = bucket(pixel), (pixel & TAG_MASK) + number
+    place, now = bucket(pixel), (pixel & TAG_MASK) + last
     newer, older = now - state[NEWER + place], now - state[OLDER + place]
     age = newer if uint(newer) < uint(older) else older
     state[LINKS + links] = (number << RING_BITS) + age
@@ -113,20 +113,21 @@ def link(state: ptr32, links: int, pixel: int, number: int, reach: int) -> int:
 
 def find_links(words: ptr32, index: int, end: int, state: ptr32) -> int:
     """Pair each event with the recent events of its polarity at the four pixels next to it."""
-    index_to_number, tail, sparse = state[NUMBER] - index, state[TAIL], state[SPARSE]
-    links = 0
+    index_to_number, last, sparse = state[NUMBER] - index, state[NUMBER] | (BLOCK - 1), state[SPARSE]
+    links, reach = 0, last - state[TAIL]
     while index < end:
+        stop = end
         if sparse:
             index = skip_lone_events(words, index, end, state, index_to_number)
-            if index == end:
-                break
-        pixel, number = words[index], index_to_number + index
-        links = link(state, links, pixel - RIGHT, number, number - tail)
-        links = link(state, links, pixel + RIGHT, number, number - tail)
-        links = link(state, links, pixel - DOWN, number, number - tail)
-        links = link(state, links, pixel + DOWN, number, number - tail)
-        insert(state, pixel, number)
-        index += 1
+            stop = min(index + 1, end)
+        for each in range(index, stop):
+            pixel, number = words[each], index_to_number + each
+            insert(state, pixel, number)
+            links = link(state, links, pixel - RIGHT, number, last, reach)
+            links = link(state, links, pixel + RIGHT, number, last, reach)
+            links = link(state, links, pixel - DOWN, number, last, reach)
+            links = link(state, links, pixel + DOWN, number, last, reach)
+        index = stop
     state[LINK_COUNT] += links
     return links
 
@@ -155,7 +156,7 @@ def merge_groups(state: ptr32, links: int, keep: ptr8, first: int) -> None:
         alone = state[GROUPS + node] - 1  # the event's own time, until its first link
         now = now if node == previous_node else alone
         previous_node = node
-        root, own_root = find_root(parents, (node - age) % RING), parents[PARENTS + node]
+        root, own_root = find_root(parents, ((node | BLOCK - 1) - age) % RING), parents[PARENTS + node]
         group, root_age = state[GROUPS + root], (node - root) % RING
         intact = int(root_age < RING - BLOCK)  # or this block has overwritten it
         merge = mean_is_close(group, now, window) & int(root != own_root) & intact

@@ -1,14 +1,20 @@
 """The link under injected faults."""
 
 import contextlib
+import os
 import random
+import select
+import threading
+import tty
 
 import numpy as np
 import pytest
 
 import midge
-from midge.board import requests
-from midge.board.link import Board
+from midge.board import requests, virtual
+from midge.board.ports import open_port
+from midge.board.repl import Repl
+from midge.board.link import Board, greet
 from midge.board.requests import Requester
 from midge.board.virtual import VirtualBoard, VirtualHardware, Wire
 from tests.oracles.labeling import filtered
@@ -36,31 +42,132 @@ class FaultyWire(Wire):
         self.damage = damage
 
     def put(self, data):
-        super().put(self.damage(data))
+        data = self.damage(data)
+        for part in (data[: len(data) // 3], data[len(data) // 3 :]):  # split, too
+            super().put(part)
+
+
+class SmallBuffer(Wire):
+    """Drops what does not fit, as an ESP32's UART does."""
+
+    def put(self, data):
+        super().put(data[: 260 - len(self._data)])
 
 
 @contextlib.contextmanager
-def virtual_board(to_board, to_host):
+def virtual_board(to_board, to_host, request_bytes=4096):
     hardware = VirtualHardware()
-    hardware.payload_bytes = 4096
-    with contextlib.closing(VirtualBoard(hardware, (FaultyWire(to_board), FaultyWire(to_host)))) as virtual:
-        yield Board(Requester(virtual.port, "a faulty wire"))
+    hardware.payload_bytes, hardware.request_bytes = 4096, request_bytes
+    with contextlib.closing(VirtualBoard(hardware, (to_board, to_host))) as running:
+        requester = Requester(running.port, "a faulty wire")
+        yield Board(requester, greet(requester))
 
 
-def test_damage_in_both_directions_changes_nothing():
-    to_board, to_host, events = Damage(10_000, seed=1), Damage(1000, seed=2), crowded_events(60_000)
-    with virtual_board(to_board, to_host) as board:
-        assert np.array_equal(filtered(events, 64, 64, board=board), filtered(events, 64, 64))
-    assert min(to_board.count, to_host.count, board.requester.repeats) >= 5
+@contextlib.contextmanager
+def faulty_cable(port, to_board, to_host):
+    """A second pty that leads to `port`, damaging what passes."""
+    near, far = os.openpty()
+    tty.setraw(far)
+    board, done = os.open(port, os.O_RDWR | os.O_NOCTTY), threading.Event()
+
+    def relay():
+        while not done.is_set():
+            for ready in select.select([near, board], [], [], 0.05)[0]:
+                target, damage = (board, to_board) if ready == near else (near, to_host)
+                data = damage(os.read(ready, 4096))
+                while data:
+                    data = data[os.write(target, data) :]
+
+    thread = threading.Thread(target=relay, daemon=True)
+    thread.start()
+    try:
+        yield os.ttyname(far)
+    finally:
+        done.set()
+        thread.join()
+        for descriptor in (near, far, board):
+            os.close(descriptor)
 
 
-def test_a_hopeless_link_is_a_board_error(monkeypatch):
-    monkeypatch.setattr(requests, "GIVE_UP_S", 0.5)
-    to_board = Damage(10**9, seed=1)
-    with virtual_board(to_board, bytes) as board, pytest.raises(midge.BoardError, match="on a faulty wire"):
+def run_both_kernels(board, event_count):
+    events, frame = crowded_events(event_count), np.random.default_rng(0).integers(0, 256, (60, 80), np.uint8)
+    assert np.array_equal(filtered(events, 64, 64, board=board), filtered(events, 64, 64))
+    assert np.array_equal(midge.CornerFinder(board=board).process(frame), midge.find_corners(frame))
+    assert board.compared == event_count + 1
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """Waits cut to what an in-memory wire needs. One that proves too short only adds a repeat."""
+    for name, value in {"POLL_MS": 1, "FIRST_TIMEOUT_S": 0.02, "SHORTEST_TIMEOUT_S": 0.002}.items():
+        monkeypatch.setattr(requests, name, value)
+    monkeypatch.setattr(requests, "MAX_ATTEMPTS", 200)
+    monkeypatch.setattr(virtual, "PATIENCE_S", 0.002)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_thousands_of_faults_in_both_directions_change_nothing(impatient, seed):
+    """The four seeds together inject over 10,000."""
+    to_board, to_host = Damage(450, seed), Damage(450, seed + 100)
+    with virtual_board(FaultyWire(to_board), FaultyWire(to_host), request_bytes=240) as board:
+        run_both_kernels(board, 140_000)
+    assert to_board.count + to_host.count >= 2500
+    assert min(to_host.count, board.requester.repeats) > 100
+
+
+def test_one_damaged_byte_in_10_000_at_full_payloads_changes_nothing():
+    to_board = Damage(10_000, seed=1)
+    with virtual_board(FaultyWire(to_board), FaultyWire(Damage(10_000, seed=2))) as board:
+        run_both_kernels(board, 40_000)
+    assert min(to_board.count, board.requester.repeats) >= 5
+
+
+def test_the_emulated_pico_behind_a_cable_that_damages_one_byte_in_10_000(flashed_pico):
+    to_board, to_host = Damage(10_000, seed=3), Damage(2000, seed=4)
+    with faulty_cable(flashed_pico("native").port, to_board, to_host) as port, midge.connect(port) as board:
+        run_both_kernels(board, 40_000)
+    assert min(to_board.count, to_host.count) >= 3
+
+
+@pytest.mark.parametrize(
+    ("direction", "text"),
+    [(0, b"\xa5H"), (0, b"import midge_board"), (0, b"serve"), (0, b"\x01"), (1, b"soft reboot"), (1, b"kernel_hash")],
+)
+def test_a_damaged_byte_anywhere_in_the_handshake_is_got_over(flashed_pico, monkeypatch, direction, text):
+    monkeypatch.setattr("midge.board.repl.ANSWER_TIMEOUT_S", 2.0)
+    pico, hits = flashed_pico("native"), []
+    with open_port(pico.port) as port:
+        Repl(port).reset()  # as mpremote leaves a board
+
+    def once(data):
+        if text in data and not hits:
+            hits.append(data.index(text) + len(text) - 1)
+            return data[: hits[0]] + b"?" + data[hits[0] + 1 :]
+        return data
+
+    with faulty_cable(pico.port, *((once, bytes), (bytes, once))[direction]) as port, midge.connect(port) as board:
+        run_both_kernels(board, 100)
+    assert hits
+
+
+def test_a_board_with_a_260_byte_buffer_loses_nothing():
+    with virtual_board(SmallBuffer(), Wire(), request_bytes=240) as board:
+        run_both_kernels(board, 2000)
+
+
+@pytest.mark.parametrize(
+    ("side", "damage"),
+    [(0, Damage(50, seed=1)), (1, Damage(5, seed=1)), (0, lambda data: data[:260]), (1, lambda data: data[:5])],
+    ids=["noise to the board", "noise to the host", "a buffer that it did not declare", "it stops in mid-frame"],
+)
+def test_a_hopeless_link_is_a_board_error(impatient, monkeypatch, side, damage):
+    monkeypatch.setattr(requests, "GIVE_UP_S", 0.3)
+    wires = FaultyWire(bytes), FaultyWire(bytes)
+    with virtual_board(*wires) as board:
         labeling = midge.LabelingFilter(64, 64, board=board)
-        to_board.one_in = 50
-        labeling.process(crowded_events(2000))
+        wires[side].damage = damage
+        with pytest.raises(midge.BoardError, match="on a faulty wire"):
+            labeling.process(crowded_events(2000))
 
 
 def test_firmware_from_another_version_is_refused(monkeypatch):
