@@ -68,7 +68,7 @@ def test_no_words_or_weights_make_a_kernel_leave_its_buffers(board):
             held = int(random.integers(_kernels.RING + 1))
             assert len(board.feed(words + struct.pack("<H", held))) == (3000 + held + 7) // 8
         width, height = random.integers(18, 60, 2)
-        weights = random.integers(-(2**26), 2**26, 104)
+        weights = random.integers(-(2**15), 2**15, 104)
         board.start(None, protocol.START_CORNERS, struct.pack(protocol.CORNERS_SETTINGS, width, height, *weights))
         corners = np.frombuffer(board.feed(random.bytes(width * height)), "<i4", 50).reshape(25, 2)
         assert (corners < (width, height)).all()

@@ -11,6 +11,7 @@ CAPACITY_BYTES = 0xFFFF
 MAX_ATTEMPTS = 30
 GIVE_UP_S = 10.0
 FIRST_TIMEOUT_S, SHORTEST_TIMEOUT_S, LONGEST_TIMEOUT_S = 2.0, 0.1, 4.0
+FORGETTING = 0.8  # so that one slow reply does not slow every later recovery
 POLL_MS = 10
 READ_AHEAD_BYTES = 1024  # the largest input buffer that a board has
 
@@ -100,7 +101,7 @@ class Requester:
             now_s = time.monotonic()
             if answer in (kind, protocol.NO_MEMORY, protocol.REFUSED):
                 if not attempt:  # a later reply may be to any of the attempts
-                    self._slowest_s[shape] = max(slowest_s or 0, now_s - sent_s)
+                    self._slowest_s[shape] = max(FORGETTING * (slowest_s or 0), now_s - sent_s)
                 return answer
             if now_s - first_s > GIVE_UP_S:
                 break
