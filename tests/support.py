@@ -16,6 +16,6 @@ def unavailable(reason):
 
 def event_files():
     """Names under SHARED, for parametrising. Without the folder, one name stands in so that the test skips or fails."""
-    suffixes = (".aedat", ".aedat4", ".raw", ".es", ".txt", ".npy")
+    suffixes = (".aedat", ".aedat4", ".raw", ".es", ".txt", ".npy", ".bag", ".db3")
     files = [file for file in sorted(SHARED.glob("recordings/*")) if file.suffix in suffixes]
     return [str(file.relative_to(SHARED)) for file in [*files, *sorted(SHARED.glob("scenes/markers_*/*.npz"))]] or ["-"]

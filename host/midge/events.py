@@ -11,6 +11,7 @@ EVENT_DTYPE = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("p", "u1")])
 MAX_SENSOR_SIDE_PX = 2048
 
 Events = NDArray[Any]
+NO_EVENTS = np.empty(0, EVENT_DTYPE)
 
 
 def check_sensor(width: int, height: int) -> None:

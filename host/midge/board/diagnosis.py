@@ -22,11 +22,16 @@ class Check(NamedTuple):
     detail: str  # what was found; on a failure, also what to do
 
 
-def doctor(board: str = "auto") -> list[Check]:
+def doctor(board: str = "auto", *, source: str | None = None) -> list[Check]:
     """The checks up to the first that fails. The board is usable if none does.
 
     No file on the board changes. Its program is stopped for the checks, and then started again.
+    With a `source`, such as "camera:" or "webcam:0", that is tried in place of the board.
     """
+    from midge.sources import checkup
+
+    if source is not None:
+        return [Check(*check) for check in checkup.try_source(source)]
     checks = []
 
     def passes(name: str, probe: Callable[[], str]) -> bool:
@@ -41,6 +46,8 @@ def doctor(board: str = "auto") -> list[Check]:
     if board == "virtual":
         passes("link", lambda: _link(board))
         return checks
+    if board == "auto":
+        passes("event camera", checkup.describe_camera)
     passes("USB ports", lambda: ", ".join(map(describe, usb_ports())) or "none")
     passes("boot drives", lambda: ", ".join(map(str, boot_drives())) or "none")
     if passes("board", lambda: find_port(board)):

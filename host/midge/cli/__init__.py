@@ -19,7 +19,7 @@ COMMANDS = {
     "led": "program a blinking LED marker, or write a code book",
     "flash": "install the firmware on a MicroPython board",
     "verify": "check a board against the host, bit for bit",
-    "doctor": "say why a board is not usable",
+    "doctor": "say why a board or a camera is not usable",
     "sim": "make a simulated scene with its ground truth",
     "train": "evolve ACT-CORNER weights on your photos",
 }

@@ -43,14 +43,24 @@ def parse_moment(text: str) -> Moment:
     )
 
 
+def parse_bias(text: str) -> tuple[str, int]:
+    if not (match := re.fullmatch(r"\s*(\w+)\s*=\s*([-+]?\d{1,9})\s*", text)):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a bias; give its name and a whole number, such as diff_on=20"
+        )
+    return match[1], int(match[2])
+
+
 def add_source_arguments(
     parser: argparse.ArgumentParser, *, events: bool, frames: bool, optional: bool = False
 ) -> None:
     """`events` and `frames` say what the command can use; `open_source` refuses a source that has neither."""
-    kinds = ["an event recording"] * events + ["a video, an image or a folder of images"] * frames
+    kinds = ["an event recording, camera: or camera:SERIAL"] * events + [
+        "a video, an image or a folder of images"
+    ] * frames
     parser.add_argument("source", metavar="SOURCE", nargs="?" if optional else None, help=", ".join(kinds))
     parser.set_defaults(size=None, columns=None, time_unit=None, resize=None, takes_events=events, takes_frames=frames)
-    parser.set_defaults(fps=None)
+    parser.set_defaults(fps=None, bias=[])
     group = parser.add_argument_group("reading SOURCE")
     group.add_argument(
         "--start",
@@ -60,10 +70,18 @@ def add_source_arguments(
     )
     group.add_argument("--end", type=parse_moment, metavar="TIME", help="stop before this time, given like --start")
     group.add_argument("--realtime", action="store_true", help="play a file at its own speed, as if it were live")
+    group.add_argument("--topic", help="which events or images of a ROS bag to read")
     if events:
         group.add_argument("--size", type=parse_size, metavar="WxH", help="the event sensor's size")
         group.add_argument("--columns", metavar="NAMES", help="the columns of text or an array, such as x,y,p,t")
         group.add_argument("--time-unit", choices=["s", "ms", "us", "ns"], help="the unit of time in text or an array")
+        group.add_argument(
+            "--bias",
+            type=parse_bias,
+            action="append",
+            metavar="NAME=VALUE",
+            help="set a bias of camera:; may be repeated",
+        )
     if frames:
         group.add_argument("--resize", type=parse_size, metavar="WxH", help="scale every frame to this size")
         group.add_argument("--fps", type=float, metavar="N", help="frames a second (default: the file's own times)")
@@ -78,6 +96,8 @@ def open_source(arguments: argparse.Namespace) -> "Recording":
         resize=arguments.resize,
         columns=arguments.columns,
         time_unit=arguments.time_unit,
+        topic=arguments.topic,
+        biases=dict(arguments.bias),
         fps=arguments.fps,
         realtime=arguments.realtime,
     )

@@ -23,12 +23,14 @@ FORMATS = {
     "event_stream": (".es",),
     "text": (".csv", ".tsv", ".txt"),
     "arrays": (".npy", ".npz"),
+    "bag": (".bag", ".db3", ".mcap"),
+    "hdf5": (".h5", ".hdf5"),
     "images": IMAGE_SUFFIXES,
     "video": (".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv"),
 }
 # These outrank the suffix: jAER has named its files .dat and .aedat, whatever their version.
 SIGNATURES = {b"#!AER-DAT2": "aedat2", b"#!AER-DAT4": "aedat4"}
-DEVICES: dict[str, str] = {"webcam": "webcam"}  # the module for each NAME: or NAME:ADDRESS
+DEVICES = {"camera": "camera", "webcam": "webcam"}  # the module for each NAME: or NAME:ADDRESS
 MAX_FRAME_SIDE_PX = 16384
 MIN_FPS, MAX_FPS = 0.001, 1_000_000
 
@@ -95,7 +97,8 @@ def _at_rate(source: Source, fps: float) -> Source:
 
 def _format_of(path: Path) -> str:
     if path.is_dir():
-        return "images"
+        stored = (file.name.removesuffix(".zstd") for file in path.iterdir())
+        return "bag" if any(name.endswith((".db3", ".mcap")) for name in stored) else "images"
     if not path.exists():
         raise InputError("no such file or folder; check the path")
     if not path.is_file():

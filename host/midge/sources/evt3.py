@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from midge.events import EVENT_DTYPE, MAX_SENSOR_SIDE_PX, Events
+from midge.events import EVENT_DTYPE, MAX_SENSOR_SIDE_PX, NO_EVENTS, Events
 from midge.sources.base import MAX_PACKET_EVENTS
 
 # A word's kind is its top four bits.
@@ -28,11 +28,25 @@ def decode(blocks: Iterable[NDArray[np.uint16]], t0_us: int) -> Iterator[Events]
     state = np.zeros(1, _STATE)
     state["t"], state["high"] = t0_us, _NO_TIME_HIGH
     for words in blocks:
+        if not len(words):
+            yield NO_EVENTS  # a camera's sign of a quiet scene
         while len(words):
             events = np.empty(MAX_PACKET_EVENTS, EVENT_DTYPE)
             used, count = _decode(words, t0_us, state, events)
             words = words[used:]
             yield events[:count]
+
+
+def from_first_time(blocks: Iterator[NDArray[np.uint16]]) -> Iterator[NDArray[np.uint16]]:
+    """For a stream joined in the middle: leave out the events before its first TIME_HIGH, which have no time."""
+    for words in blocks:
+        timed = words >> 12 == _TIME_HIGH
+        first = int(timed.argmax()) if timed.any() else len(words)
+        untimed = words[:first]
+        yield untimed[~np.isin(untimed >> 12, (_ADDRESS_X, _VECTOR_12, _VECTOR_8))]
+        if first < len(words):
+            yield words[first:]
+            yield from blocks
 
 
 @numba.njit(cache=True, inline="always")

@@ -6,9 +6,11 @@ from contextlib import suppress
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from midge.errors import InputError
 from midge.sources.base import IMAGE_SUFFIXES, Hints, Meter, Picture, Source, damaged
@@ -45,9 +47,13 @@ def _natural_order(file: Path) -> tuple[list[str | Decimal], str]:
 def _pictures(files: Sequence[Path], meter: Meter) -> Iterator[Picture]:
     for count, file in enumerate(files, 1):
         meter.share_read = count / len(files)
-        data, pixels = np.fromfile(file, np.uint8), None
-        with silenced(), suppress(cv2.error):
-            pixels = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH)
-        if pixels is None:
-            raise damaged("an image", file.name)
-        yield None, pixels
+        yield None, decode(np.fromfile(file, np.uint8), file.name)
+
+
+def decode(data: NDArray[np.uint8], name: str) -> NDArray[Any]:
+    pixels = None
+    with silenced(), suppress(cv2.error):
+        pixels = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH)
+    if pixels is None:
+        raise damaged("an image", name)
+    return pixels

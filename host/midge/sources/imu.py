@@ -19,7 +19,14 @@ def from_readings(t_us: NDArray[Any], gyro_deg_per_s: NDArray[Any], accel_g: NDA
     """The readings are N×3, on the axes that the camera stores."""
     samples = np.empty(len(t_us), IMU_DTYPE)
     samples["t"] = t_us
-    for axis, sign in enumerate(_STORED_SIGNS):
-        samples[GYRO_FIELDS[axis]] = sign * np.radians(gyro_deg_per_s[:, axis])
-        samples[ACCEL_FIELDS[axis]] = sign * accel_g[:, axis] * _GRAVITY_M_PER_S2
+    for axis in range(3):
+        samples[GYRO_FIELDS[axis]] = np.radians(gyro_deg_per_s[:, axis])
+        samples[ACCEL_FIELDS[axis]] = accel_g[:, axis] * _GRAVITY_M_PER_S2
+    return to_camera_axes(samples)
+
+
+def to_camera_axes(samples: Imu) -> Imu:
+    """In place, from the axes that the camera stores."""
+    for name, sign in zip(GYRO_FIELDS + ACCEL_FIELDS, 2 * _STORED_SIGNS, strict=True):
+        samples[name] *= sign
     return samples

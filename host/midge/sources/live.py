@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from midge.events import EVENT_DTYPE, Events, from_columns
+from midge.events import Events, from_columns
 from midge.sources.base import MAX_PACKET_EVENTS
 from midge.sources.clock import Clock
 from midge.sources.pixels import to_grey
 from midge.sources.recording import Frame, Recording
 
-NO_EVENTS = np.empty(0, EVENT_DTYPE)
 TRANSIT_US = 20_000  # a device's events may still be on their way for this long
 _MAX_DRIFT = 5e-4  # between a device's clock and the host's; crystals differ by a tenth of this
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from midge.errors import InputError
-from midge.events import Events
-from midge.sources.live import NO_EVENTS, LiveRecording
+from midge.events import NO_EVENTS, Events
+from midge.sources.live import LiveRecording
 from midge.sources.recording import Frame
 
 PACKET_US = 500

@@ -3,6 +3,8 @@
 import struct
 
 import cramjam
+import h5py
+import hdf5plugin
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
@@ -83,3 +85,12 @@ def aedat4(events, scratch):
         packet = bytes(cramjam.lz4.compress(table + event.tobytes() + bytes(3)))
         data += struct.pack("<iI", 0, len(packet)) + packet
     return data
+
+
+def dsec(events, path):
+    with h5py.File(path, "w") as file:
+        file["t_offset"] = offset_us = events["t"][0] - 17
+        columns = {"t": (events["t"] - offset_us).astype("u4"), **{name: events[name] for name in "xyp"}}
+        for name, column in columns.items():
+            file.create_dataset(f"events/{name}", data=column, **hdf5plugin.Blosc("zstd", 1))
+    return path

@@ -27,7 +27,6 @@ def encode(tmp_path):
 
 def test_real_recordings_give_their_facts(shared):
     facts = json.loads((shared / "recordings/facts.json").read_text())
-    facts = [fact for fact in facts if not fact["format"].startswith("ROS")]
     assert facts
     for fact in facts:
         recording = midge.read(shared / "recordings" / fact["name"])
