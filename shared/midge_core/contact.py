@@ -37,6 +37,7 @@ UNKNOWN = Estimate(NAN, NAN, NAN, NAN, 0, NAN, NAN)
 SLOPE_UNIT, SLIDE_UNIT, SCATTER_UNIT = 1 / (1 << SLOPE_BITS), 1 / (1 << SLIDE_BITS), 1 / (1 << SCATTER_BITS)
 TICKS_PERIOD_US = 1 << 30  # where MicroPython's ticks_us wraps
 MAX_INTERVAL_RATIO = 16  # an interval this much longer or shorter than the last is a pause or a faulty clock
+MAX_JITTER = 0.4  # intervals that differ by less may be errors of timing, as when frames are timed on arrival
 MIN_SCATTER = 0.25  # a few vectors may agree better than their noise allows, by luck
 FEW_POINTS = 3  # the fit uses up this many, so the scatter of the rest understates its error
 BIAS_SHARE = 2e-3  # of a zoom: the error that no filtering removes
@@ -60,7 +61,7 @@ class TimeToContact:
         self._repeats = self._repeated_us = 0
         self._step_us = 0  # the time that the last motion took
         self._step_mended = False
-        self._zoom = self._slide_x = self._slide_y = self._motion_px = 0.0  # of the last motion
+        self._zoom = self._slide_x = self._slide_y = self._last_motion_px = 0.0  # of the last motion
 
     def update(self, frame: "bytes | bytearray | memoryview", t_us: int) -> Estimate:
         """`frame` is one byte a pixel. `t_us` is when it was taken, and may come straight from time.ticks_us()."""
@@ -76,7 +77,7 @@ class TimeToContact:
         self._t_us, self._interval_us = t_us, interval_us if usable else 0
         if not usable or not self.flow.state[INLIERS]:
             self.estimate = self._lost()
-        elif self._is_repeat():
+        elif last_us and self._is_repeat():
             self._repeats, self._repeated_us = self._repeats + 1, self._repeated_us + interval_us
         else:
             self.estimate = self._estimate(interval_us)
@@ -92,20 +93,20 @@ class TimeToContact:
     def _lost(self) -> Estimate:
         self._expansion.forget()
         self._repeats = self._repeated_us = self._step_us = 0
-        self._motion_px = 0.0
+        self._last_motion_px = 0.0
         return UNKNOWN
+
+    def _motion_px(self) -> float:
+        state = self.flow.state
+        slide_px = (abs(state[SLIDE_X]) + abs(state[SLIDE_Y])) * SLIDE_UNIT
+        return slide_px + abs(state[ZOOM]) * SLOPE_UNIT * self.flow.radius
 
     def _is_repeat(self) -> bool:
         """A picture that stops dead is a frame given twice, even if a codec has changed its pixels a little."""
-        state, last_px = self.flow.state, self._motion_px
-        slide_px = (abs(state[SLIDE_X]) + abs(state[SLIDE_Y])) * SLIDE_UNIT
-        motion_px = slide_px + abs(state[ZOOM]) * SLOPE_UNIT * self.flow.radius
-        stopped = last_px > CLEAR_MOTION_PX and motion_px < REPEAT_SHARE * last_px
+        last_px = self._last_motion_px
+        stopped = last_px > CLEAR_MOTION_PX and self._motion_px() < REPEAT_SHARE * last_px
         allowed = MAX_EXACT_REPEATS if self.flow.is_unchanged() else MAX_REPEATS if stopped else 0
-        if self._step_us and self._repeats < allowed:
-            return True
-        self._motion_px = motion_px
-        return False
+        return self._repeats < allowed
 
     def _true_step_us(self, span_us: int, interval_us: int, zoom: float, sigma: float, x: float, y: float) -> int:
         """Motion that is just 1, 2, 3 or 4 intervals' worth took that long, whatever the times say; but never twice
@@ -142,17 +143,22 @@ class TimeToContact:
         scatter = max(model[SCATTER] * SCATTER_UNIT, MIN_SCATTER) * points / (points - FEW_POINTS)
         variance = scatter / model[INFORMATION] / (1 << model[INFORMATION_EXCESS])
         variance += (0.1 * zoom * zoom) ** 2  # a fast zoom deforms the patches
-        step_us = self._true_step_us(span_us, interval_us, zoom, math.sqrt(variance), x, y)
-        zoom, variance = self._expansion.update(zoom, variance, step_us / (self._step_us or step_us))
+        own_sigma = math.sqrt(variance)
+        step_us = self._true_step_us(span_us, interval_us, zoom, own_sigma, x, y)
+        stride = step_us / (self._step_us or step_us)
+        if abs(stride - 1) < MAX_JITTER:
+            variance += (zoom * (stride - 1)) ** 2 / 2
+        zoom, variance = self._expansion.update(zoom, variance, stride)
         self._zoom, self._slide_x, self._slide_y, self._step_us = zoom, x, y, step_us
-        self._repeats = self._repeated_us = 0
+        self._repeats, self._repeated_us, self._last_motion_px = 0, 0, self._motion_px()
 
         sigma, per_s = math.sqrt(max(variance, 0.0) + (BIAS_SHARE * zoom) ** 2), 1e6 / step_us
         x, y = x * self.flow.scale * per_s, y * self.flow.scale * per_s
-        if abs(zoom) > SIGNIFICANT_SIGMAS * sigma:
+        clear = own_sigma < MAX_HOVER_SIGMA  # filtering alone must not make something of frames that show nothing
+        if abs(zoom) > SIGNIFICANT_SIGMAS * (sigma if clear else own_sigma):
             ttc_s = 1 / (zoom * per_s)  # eq. 6
             return Estimate(ttc_s, 2 / ttc_s, x, y, points, ttc_s * sigma / zoom, 2 * sigma * per_s)
-        if sigma < MAX_HOVER_SIGMA:
+        if clear:
             return Estimate(INFINITY, 0.0, x, y, points, INFINITY, 2 * sigma * per_s)
         return UNKNOWN
 

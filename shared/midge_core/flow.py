@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
     Roi = tuple[int, int, int, int]
 
-# The working frame is the region of interest, halved until it is within these limits.
+# The working frame is the region of interest, halved until it is within these limits, or doubled if it is tiny.
 MAX_WORKING_PIXELS, MAX_WORKING_SIDE, MIN_WORKING_SIDE = 40_000, 512, 24
 MIN_SIDE_FOR_LEVEL_1 = 64  # a smaller frame's corners are sought in the frame itself
 TILES, TILE_OVERLAP = 4, 4
@@ -36,7 +36,8 @@ RECRUITS_A_TILE = MAX_VECTORS // TILES
 
 
 def words(count: int) -> "array[int]":
-    return array("i", bytes(4 * count))
+    """Not cleared: copying from `bytes` would need the memory twice."""
+    return array("i", range(count))
 
 
 def checked_roi(width: int, height: int, roi: "Roi | None") -> "Roi":
@@ -84,8 +85,8 @@ class OpticFlow:
     ) -> None:
         self._kernels, self._pixel_count = kernels, width * height
         self.find_corners = kernels.act_corner
-        self._reductions: list[tuple[Any, bytearray, array[int]]] = []
-        width, height = self._plan_reductions(width, height, checked_roi(width, height, roi))
+        self._scalings: list[tuple[Any, bytearray, array[int]]] = []
+        width, height = self._plan_scaling(width, height, checked_roi(width, height, roi))
         self._size = packed_size(width, height)
         self.radius = (width + height) // 4  # a typical point's distance from the centre
         self.count = 0
@@ -102,28 +103,30 @@ class OpticFlow:
         self._table, self._corners, self._candidates = fold(weights), words(CORNER_WORDS), words(CANDIDATE_WORDS)
         self._turn = 0
 
-    def _plan_reductions(self, width: int, height: int, roi: "Roi") -> "tuple[int, int]":
-        left, top, new_width, new_height = roi
-        halvings, first = halvings_for(new_width, new_height), top * width + left
-        steps = [self._kernels.crop_halved] * halvings
-        if not halvings and (new_width, new_height) != (width, height):
-            steps = [self._kernels.crop]
-        for kernel in steps:
-            if halvings:
-                new_width, new_height = new_width // 2, new_height // 2
+    def _plan_scaling(self, width: int, height: int, roi: "Roi") -> "tuple[int, int]":
+        """Returns the working frame's size."""
+        left, top, roi_width, roi_height = roi
+        kernels, halvings = self._kernels, halvings_for(roi_width, roi_height)
+        self.scale: float = 1 << halvings
+        steps = [(kernels.crop_halved, roi_width >> count, roi_height >> count) for count in range(1, halvings + 1)]
+        if min(roi_width, roi_height) < 2 * MIN_WORKING_SIDE and not halvings_for(2 * roi_width, 2 * roi_height):
+            self.scale, steps = 0.5, [(kernels.crop_doubled, 2 * roi_width, 2 * roi_height)]
+        elif not steps and (roi_width, roi_height) != (width, height):
+            steps = [(kernels.crop, roi_width, roi_height)]
+        first = top * width + left
+        for kernel, new_width, new_height in steps:
             plan = array("i", [first, width, new_height << 16 | new_width])
-            self._reductions.append((kernel, bytearray(new_width * new_height), plan))
-            first, width = 0, new_width
-        self.scale = 1 << halvings
-        self.centre = left + (new_width * self.scale - 1) / 2, top + (new_height * self.scale - 1) / 2
-        return new_width, new_height
+            self._scalings.append((kernel, bytearray(new_width * new_height), plan))
+            first, width, height = 0, new_width, new_height
+        self.centre = left + (width * self.scale - 1) / 2, top + (height * self.scale - 1) / 2
+        return width, height
 
     def track(self, frame: "bytes | bytearray | memoryview", stride: int = STRIDE_ONE) -> int:
         """`frame` is one grey byte a pixel, and `stride` its interval over the one before, in Q14. Returns `count`."""
         if len(frame) != self._pixel_count:
             raise ValueError(f"the frame has {len(frame)} bytes, not {self._pixel_count}")
         kernels, state, vectors = self._kernels, self.state, self.vectors
-        for kernel, target, plan in self._reductions:
+        for kernel, target, plan in self._scalings:
             kernel(target, frame, plan)
             frame = target
         state[OLD_PYRAMID], state[NEW_PYRAMID] = state[NEW_PYRAMID], state[OLD_PYRAMID]

@@ -56,7 +56,7 @@ def sequences() -> Iterator[tuple[str, tuple[int, int, int, int] | None, list[tu
     yield "the smallest moving frame", None, sliding(blocks(MIN_WORKING_SIDE, MIN_WORKING_SIDE, 4), 0, 1, 3)
     yield "the widest moving frame", None, sliding(blocks(MIN_WORKING_SIDE + 1, MAX_WORKING_SIDE, 5), 0, 2)
     yield "a jolt", None, sliding(blocks(67, 81, 7), 0, 0, 7, -5)
-    yield "a region", (9, 3, 41, 37), sliding(blocks(48, 64, 5), 0, 1)
+    yield "a region", (9, 3, 51, 49), sliding(blocks(56, 64, 5), 0, 1)
     yield "a frame that is halved", None, sliding(blocks(50, MAX_WORKING_SIDE + 3, 9), 0, 3)
     yield (
         "the strongest moving gradients",

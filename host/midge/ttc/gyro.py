@@ -133,9 +133,12 @@ def _layout(lines: Sequence[str]) -> Layout:
 
 def _layout_from(lines: Sequence[str], first: int, separator: str | None) -> Layout:
     rows = [fields for line in lines[first:] if (fields := split(line, separator))]
-    headers = (split(re.sub(r" +(?=[(\[])", "", line.lstrip("#%/ ")), separator) for line in reversed(lines[:first]))
-    names = next((names for names in headers if "t" in match_names(names) and len(names) >= 4), None)
-    if names is None:
+    above = [split(re.sub(r" +(?=[(\[])", "", line.lstrip("#%/ ")), separator) for line in lines[:first]]
+    if headers := [at for at, names in enumerate(above) if "t" in match_names(names) and len(names) >= 4]:
+        names, first = above[headers[-1]], headers[-1] + 1
+    else:
+        # A faulty first row must be reported, not skipped as a title.
+        first = next((at for at, fields in enumerate(above) if len(fields) >= 4 and as_number(fields[0])), first)
         if any(rows[0][4:]):
             raise InputError(f"has {len(rows[0])} unnamed columns; name them in a first line, such as {EXAMPLE}")
         names = ["t", "x", "y", "z"]

@@ -28,7 +28,7 @@ __all__ = [
     "fit_affine",
 ]
 
-MAX_VECTORS = const(36)
+MAX_VECTORS = const(40)
 MIN_INLIERS = const(4)
 TRIES = const(12)
 ROUNDS = const(2)
@@ -69,11 +69,13 @@ SLOPE_BITS = const(20)
 MAX_SLOPE = const(1 << (SLOPE_BITS - 1))
 LEVER_BITS = const(7)  # a slide is a slope on a lever of 128 pixels, so all unknowns have like sizes
 SLIDE_BITS = const(SLOPE_BITS - LEVER_BITS)
+OFF_CENTRE_BITS = const(2)
 SCATTER_BITS = const(10)
 NORMAL_BITS = const(5)  # dropped from every product, so that no sum passes 2^28
 CUTOFF = const(20)  # a vector whose error is this many times the median has no say
 MIN_SCATTER = const(1 << SCATTER_BITS)
-SHAPE_PRIOR = const(1 << 22)  # 1 / the variance of STRETCH and SHEAR before any vector is seen
+SHAPE_PRIOR = const(1 << 23)  # 1 / the variance of STRETCH and SHEAR before any vector is seen
+CLEAR_SHAPE = const(1 << (SLOPE_BITS - 10))  # past this the vectors have shown a slanted surface, and it is let go
 
 
 def flow_at(model: ptr32, field: int, x: int, y: int) -> tuple[int, int]:
@@ -179,8 +181,9 @@ def reweigh(vectors: ptr32, count: int, model: ptr32, excess: int) -> None:
     model[INLIERS] = inliers
     prior = (SHAPE_PRIOR >> (NORMAL_BITS - 4)) >> (excess & 31)
     for row in range(STRETCH, ROLL):
-        model[NORMAL + row * (ROW + 1)] += prior
-        model[NORMAL + row * ROW + UNKNOWNS] -= times(prior, clamped(model[row], 1 << 14)) << 4
+        if abs(model[row]) < CLEAR_SHAPE:
+            model[NORMAL + row * (ROW + 1)] += prior
+            model[NORMAL + row * ROW + UNKNOWNS] -= times(prior, model[row]) << 4
 
 
 def solve(model: ptr32) -> None:
@@ -216,9 +219,12 @@ def fit_affine(vectors: ptr32, count: int, model: ptr32) -> int:
         for _ in range(ROUNDS):
             measure_errors(vectors, count, model)
             reweigh(vectors, count, model, excess)
+            # A patch's texture may lie some pixels off its centre, so levers that short say nothing, as on one edge.
+            unfounded = (model[NORMAL] + model[NORMAL + ROW + 1]) >> (2 * (LEVER_BITS - OFF_CENTRE_BITS))
             solve(model)
-        model[INFORMATION], model[INFORMATION_EXCESS] = model[NORMAL + ZOOM * (ROW + 1)], excess + NORMAL_BITS - 4
-    if model[INLIERS] < MIN_INLIERS:
+            model[INFORMATION] = model[NORMAL + ZOOM * (ROW + 1)] - unfounded
+        model[INFORMATION_EXCESS] = excess + NORMAL_BITS - 4
+    if model[INLIERS] < MIN_INLIERS or model[INFORMATION] <= 0:
         for word in range(RESULT_WORDS):
             model[word] = 0
     return model[INLIERS]

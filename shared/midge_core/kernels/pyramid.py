@@ -1,8 +1,8 @@
-"""Smaller copies of a frame. A size is height << 16 | width."""
+"""Smaller and larger copies of a frame. A size is height << 16 | width."""
 
 from midge_core.viper import const, ptr8, ptr32, unrolled, viper
 
-__all__ = ["LEVELS", "build_pyramid", "crop", "crop_halved", "halves_match"]
+__all__ = ["LEVELS", "build_pyramid", "crop", "crop_doubled", "crop_halved", "halves_match"]
 
 LEVELS = const(3)  # above the frame itself
 
@@ -52,6 +52,25 @@ def crop(target: ptr8, source: ptr8, plan: ptr32) -> int:
 @viper
 def crop_halved(target: ptr8, source: ptr8, plan: ptr32) -> int:
     halve(target, 0, source, plan[FIRST], plan[STRIDE], plan[TARGET_SIZE])
+    return 0
+
+
+def two_nearest(position: int, length: int) -> tuple[int, int]:
+    """The source pixels under a doubled one, the nearer first."""
+    near = position >> 1
+    return near, min(max(near - 1 + 2 * (position & 1), 0), length // 2 - 1)
+
+
+@viper
+def crop_doubled(target: ptr8, source: ptr8, plan: ptr32) -> int:
+    width, height = plan[TARGET_SIZE] & 0xFFFF, plan[TARGET_SIZE] >> 16
+    for row in range(height):
+        near_row, far_row = two_nearest(row, height)
+        near_row, far_row = plan[FIRST] + near_row * plan[STRIDE], plan[FIRST] + far_row * plan[STRIDE]
+        for column in range(width):
+            near, far = two_nearest(column, width)
+            nearer = 3 * source[near_row + near] + source[near_row + far]
+            target[row * width + column] = (3 * (nearer + source[far_row + near]) + source[far_row + far] + 8) >> 4
     return 0
 
 

@@ -37,7 +37,7 @@ REACH = const(2)
 MIN_WORTH = const(32)
 EDGE_BITS = const(4)
 APART = const(7 * PIXEL)
-LEVER_BASE = const(16)
+LEVER_BASE = const(8)
 
 
 def corner_worth(tile: ptr8, centre: int, width: int) -> int:

@@ -105,6 +105,7 @@ FINE_STEPS = const(3)
 SETTLED = const(5 * PIXEL // 32)  # a larger step is checked on a new patch
 MAX_SURPRISE = const(PIXEL)
 MAX_ROUND_TRIP = const(3 * PIXEL // 2)
+MIN_GAIN = const(1 << (GAIN_BITS - 1))  # any patch, dimmed enough, matches darkness
 MAX_WARP = const(1 << (WARP_BITS - 2))
 BUDGET = const(360)  # of effort; each unit is about 4,000 cycles on a Cortex-M0+
 PATCH_EFFORT = const(4)
@@ -112,7 +113,7 @@ PATIENCE = const(10)  # if this many more points are lost than found, the scene 
 AMPLE_WORTH = const(1 << 16)  # so it has if the lost ones were worth more, each counted up to this
 MISMATCH_BITS = const(4)  # a match leaves under 1/16 of its texture unexplained; pure noise leaves about 1/6
 STEP_SIXTEENTHS = const(14)  # central differences understate a gradient, so a whole step overshoots
-DAMPING_BITS = const(6)
+DAMPING_BITS = const(7)
 
 
 def centre_of(length: int) -> int:
@@ -176,12 +177,14 @@ def refine(frame: ptr8, state: ptr32, point: int, x: int, y: int) -> tuple[int, 
         state[SPARE_X], state[SPARE_Y], state[SPARE_LIGHT] = x, y, light
         state[SPENT] += PATCH_EFFORT
         gain = quotient(state[NEW_LIGHT] + light, state[OLD_LIGHT] + state[point + LIGHT], GAIN_BITS, 1)
+        if gain < MIN_GAIN:
+            break
         compare_patches(state, state[point + PATCH], spare, gain, zoom, SCRATCH)
         right, down = step(state, SCRATCH, DAMPING_BITS)
         left = unexplained(state, right, down)
         right, down = rounded(right * STEP_SIXTEENTHS, 4), rounded(down * STEP_SIXTEENTHS, 4)
         x, y = x + right, y + down
-        texture = state[SCRATCH + XX] + state[SCRATCH + YY]
+        texture = times(state[SCRATCH + XX] + state[SCRATCH + YY], min(gain * gain >> GAIN_BITS, FACTOR_ONE))
         if max(abs(right), abs(down)) <= SETTLED:
             mismatch = left if left < texture >> MISMATCH_BITS else -1
             break
@@ -221,16 +224,16 @@ def find(frame: ptr8, pyramids: ptr8, state: ptr32, point: int, u: int, v: int) 
 
 def weigh(state: ptr32, mismatch: int, vectors: ptr32, at: int) -> None:
     """A vector counts by its texture over its mismatch, in each direction: so along an edge, not at all."""
-    noise = 2 * mismatch  # what noise alone adds to the texture
     xx, xy, yy = state[SCRATCH + XX], state[SCRATCH + XY], state[SCRATCH + YY]
-    noise = min(noise, smaller_eigenvalue(xx, xy, yy))
-    xx, yy = xx - noise, yy - noise
     variance = mismatch + ((xx + yy) >> MAX_WEIGHT_BITS) + 1  # no texture, however strong, makes a vector exact
+    doubt = 2 * mismatch + ((xx + yy) >> DAMPING_BITS)  # so much texture may be noise, or too little to move a step
     excess = excess_bits(xx + yy, 15)
-    scale = quotient(1 << (excess & 31), variance, 15, 0)
-    vectors[at + WEIGHT_XX] = rounded(shifted(xx, excess) * scale, 15)
-    vectors[at + WEIGHT_XY] = rounded(shifted(xy, excess) * scale, 15)
-    vectors[at + WEIGHT_YY] = rounded(shifted(yy, excess) * scale, 15)
+    xx, xy, yy = shifted(xx, excess), shifted(xy, excess), shifted(yy, excess)
+    weaker = quotient(max(xx * yy - xy * xy, 0), xx + yy + 1, 0, 14)  # at most the smaller eigenvalue
+    doubt, scale = min(shifted(doubt, excess), weaker), quotient(1 << (excess & 31), variance, 15, 0)
+    vectors[at + WEIGHT_XX] = rounded((xx - doubt) * scale, 15)
+    vectors[at + WEIGHT_XY] = rounded(xy * scale, 15)
+    vectors[at + WEIGHT_YY] = rounded((yy - doubt) * scale, 15)
 
 
 def adopt_spare(state: ptr32, point: int) -> None:
