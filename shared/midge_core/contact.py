@@ -40,12 +40,13 @@ MAX_INTERVAL_RATIO = 16  # an interval this much longer or shorter than the last
 MAX_JITTER = 0.4  # intervals that differ by less may be errors of timing, as when frames are timed on arrival
 MIN_SCATTER = 0.25  # a few vectors may agree better than their noise allows, by luck
 FEW_POINTS = 3  # the fit uses up this many, so the scatter of the rest understates its error
+DEFORMATION = 0.1  # a fast zoom deforms the patches, and adds this error for each unit of its square
 BIAS_SHARE = 2e-3  # of a zoom: the error that no filtering removes
 SIGNIFICANT_SIGMAS = 3.5  # a smaller zoom is a hover, or else unknown
 MAX_HOVER_SIGMA = 1e-3
 MAX_REPEATS, MAX_EXACT_REPEATS = 2, 8  # after these, a picture that stands still is believed
 MAX_SKIP = 4
-CLEAR_MOTION_PX, CLEAR_ZOOM_SIGMAS = 0.1, 10
+CLEAR_MOTION_PX, CLEAR_SLIDE_PX, CLEAR_ZOOM_SIGMAS = 0.1, 0.5, 10
 REPEAT_SHARE, SKIP_TOLERANCE = 0.1, 0.15
 
 
@@ -109,8 +110,9 @@ class TimeToContact:
         return self._repeats < allowed
 
     def _true_step_us(self, span_us: int, interval_us: int, zoom: float, sigma: float, x: float, y: float) -> int:
-        """Motion that is just 1, 2, 3 or 4 intervals' worth took that long, whatever the times say; but never twice
-        in a row. That is what frames look like that were dropped or repeated before they were given their times.
+        """Motion that is just 1, 2, 3 or 4 intervals' worth took that long, whatever the times say.
+
+        Frames were then dropped or repeated before they got their times. It is never believed twice in a row.
         """
         mended, self._step_mended = self._step_mended, False
         if mended or not self._step_us:
@@ -118,7 +120,7 @@ class TimeToContact:
         last_x, last_y = self._slide_x, self._slide_y
         if abs(self._zoom) > CLEAR_ZOOM_SIGMAS * sigma:
             steps = zoom / (1 + zoom) / self._zoom
-        elif abs(last_x) + abs(last_y) > 5 * CLEAR_MOTION_PX:
+        elif abs(last_x) + abs(last_y) > CLEAR_SLIDE_PX:
             steps = (x * last_x + y * last_y) / (last_x * last_x + last_y * last_y)
         else:
             return span_us
@@ -142,7 +144,7 @@ class TimeToContact:
         zoom, x, y = model[ZOOM] * SLOPE_UNIT, model[SLIDE_X] * SLIDE_UNIT, model[SLIDE_Y] * SLIDE_UNIT
         scatter = max(model[SCATTER] * SCATTER_UNIT, MIN_SCATTER) * points / (points - FEW_POINTS)
         variance = scatter / model[INFORMATION] / (1 << model[INFORMATION_EXCESS])
-        variance += (0.1 * zoom * zoom) ** 2  # a fast zoom deforms the patches
+        variance += (DEFORMATION * zoom * zoom) ** 2
         own_sigma = math.sqrt(variance)
         step_us = self._true_step_us(span_us, interval_us, zoom, own_sigma, x, y)
         stride = step_us / (self._step_us or step_us)

@@ -46,7 +46,7 @@ class ZoomFilter:
         # measured = zoom + this frame's noise - the last frame's + noise of its own
         shared = SHARED_NOISE * variance
         with_zoom, with_change = zz - zn, zc - cn
-        spread = with_zoom - zn + nn + variance - shared
+        spread = max(with_zoom - zn + nn, 0.0) + variance - shared  # a board's floats have only 24 bits
         error = measured - zoom + self._noise
         zoom_gain, change_gain, noise_gain = with_zoom / spread, with_change / spread, shared / spread
         self.zoom, self._change, self._noise = (

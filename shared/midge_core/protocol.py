@@ -35,7 +35,7 @@ FEED = ord("D")  # the job's next input -> nothing, or kernel time in µs (32 bi
 WEIGHTS = "50hi50hi2h"  # compact, so that a job's settings fit the smallest input buffer
 CORNERS_SETTINGS = "<2H" + WEIGHTS  # width, height, weights
 FILTER_SETTINGS = "<H"  # window in ticks
-FLOW_SETTINGS = "<6H104i"  # width, height, the region's x, y, width and height, weights
+FLOW_SETTINGS = "<6H" + WEIGHTS  # width, height, the region's x, y, width and height, weights
 STRIDE_BYTES = 4  # after a frame's pixels
 TIME_BYTES = 4
 

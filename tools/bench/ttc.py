@@ -58,7 +58,7 @@ def accuracy_table(*, rough: bool) -> Table:
         [f"{kind} ({len(each)})", *(f"{error.mean():.2f} (±{error.std():.1f})" for error in each.swapaxes(0, 1))]
         for kind, each in kinds.items()
     ]
-    title = f"Time to contact on {'rough' if rough else 'steady'} simulated approaches: mean error (± one standard deviation) in frames"
+    title = f"Time to contact on {'rough' if rough else 'steady'} simulated approaches, in frames: mean error (±SD)"
     return Table(title, ["Unseen photos at 160×120", *PIPELINES], rows)
 
 

@@ -151,5 +151,7 @@ def _layout_from(lines: Sequence[str], first: int, separator: str | None) -> Lay
     times = [as_number(row[positions[0]]) or "0" for row in rows if positions[0] < len(row)]
     whole = all(time.lstrip("+-").isdigit() for time in times)
     unit = roles_by_name([names[positions[0]], "x", "y", "p"]).time_unit or ("us" if whole else "s")
+    if unit in ("us", "ns") and any(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", time) for time in times):
+        raise InputError(f"its times in {unit} seem to have thousands separators; save it without them")
     rate_units = [math.pi / 180 if re.search("deg|dps", words[at]) else 1.0 for at in positions[1:]]
     return Layout(first, separator, positions, TIME_UNITS_NS[unit], rate_units)

@@ -94,6 +94,7 @@ def test_gyro_files_as_people_save_them(tmp_path, text):
         ("0,1,2,3\n10,1,oops,3", "line 2"),
         ("t,x,y,z\n0,1,oops,3\n10,1,2,3", "line 2"),
         ("10,1,2,3\n5,1,2,3", "earlier"),
+        ("t_us;x;y;z\n0;1;2;3\n10.000;1;2;3", "thousands"),
         ("0,150,2,3", "degrees"),
         ("1e999,1,2,3", "too large a time"),
     ],
