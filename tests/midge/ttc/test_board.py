@@ -95,7 +95,7 @@ def test_the_library_alone_keeps_up_agrees_with_the_host_and_tracks_without_allo
         repl.run("with open('frame', 'wb') as file: file.write(frame)")
         repl.reset()
         repl.run(
-            "import micropython, struct, midge_board.jobs, midge_board.hardware, midge_core.weights as w\n"
+            "import micropython, struct, midge_core, midge_board.jobs, midge_board.hardware, midge_core.weights as w\n"
             "settings = struct.pack(midge_core.protocol.FLOW_SETTINGS, 160, 120, 8, 8, 140, 100, *w.TRAINED)\n"
             "job = midge_board.jobs.FlowJob(settings, midge_board.hardware.Hardware())\n"
             "request, reply, length = bytearray(160 * 120 + 4), bytearray(2000), 0\n"
