@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from midge.led.programming import led_off as led_off
     from midge.led.programming import led_program as led_program
     from midge.led.programming import led_show as led_show
+    from midge.markers.tracker import MarkerTracker as MarkerTracker
     from midge.pose.estimator import PoseEstimator as PoseEstimator
     from midge.sinks.conversion import convert as convert
     from midge.sources import Frame as Frame
@@ -55,6 +56,7 @@ _HOMES = {
     "train": "corners.training",
     "CornerFinder": "corners.finder",
     "find_corners": "corners.finder",
+    "MarkerTracker": "markers.tracker",
     "LabelingFilter": "labeling.filter",
     "BoardError": "errors",
     "EVENT_DTYPE": "events",

@@ -40,7 +40,9 @@ def read_weights(path: str | os.PathLike[str]) -> Weights:
     if not isinstance(parts, dict) or parts.get("format") != FORMAT:
         raise refusal("holds no ACT-CORNER weights")
     if parts.get("version") != VERSION:
-        raise InputError(f"{path}: its version is {parts.get('version')!r}, not {VERSION}; for a later one, upgrade midge")
+        raise InputError(
+            f"{path}: its version is {parts.get('version')!r}, not {VERSION}; for a later one, upgrade midge"
+        )
     for key, limits in LIMITS.items():
         if not isinstance(parts.get(key), list) or len(parts[key]) != len(limits):
             raise refusal(f'"{key}" is not a list of {len(limits)} numbers')

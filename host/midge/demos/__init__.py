@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from midge.board.link import connect
 
-JOBS = ("ttc", "corners", "filter")
+JOBS = ("markers", "ttc", "corners")
 
 
 class Score(NamedTuple):

@@ -51,6 +51,16 @@ def _book(count: int, unit_us: int) -> tuple[Marker, ...]:
     return tuple(Marker(number, book.pattern_us(gaps, unit_us)) for number, gaps in enumerate(codes[:count]))
 
 
+def prophesee_book(unit_us: int = BOOK_UNIT_US) -> list[Marker]:
+    """Gaps of 4 units for the start, then of 2 for a 0 and 3 for a 1, least significant bit first."""
+    words = ([4] + [2 + (number >> bit & 1) for bit in range(8)] for number in range(256))
+    on_us = unit_us // 2
+    return [
+        Marker(number, tuple(time_us for gap in gaps for time_us in (on_us, gap * unit_us - on_us)))
+        for number, gaps in enumerate(words)
+    ]
+
+
 def check_pattern(pattern_us: Sequence[int]) -> None:
     if not isinstance(pattern_us, list | tuple) or not all(map(_is_whole, pattern_us)):
         raise InputError(f"a pattern is a list of whole microseconds, such as [300, 700], not {pattern_us!r:.60}")

@@ -10,7 +10,7 @@ from midge.errors import InputError
 
 CLOCK_ERROR = 0.005
 GAP_RESOLUTION_US = 20
-WIDTH_RESOLUTION_US = 100  # falling edges are the less reliable ones
+WIDTH_RESOLUTION_US = 200  # falling edges are the less reliable ones
 
 
 def pulses_of(pattern_us: Sequence[int]) -> NDArray[np.int64]:

@@ -1,0 +1,67 @@
+import argparse
+from typing import TYPE_CHECKING
+
+from midge.cli import options
+
+if TYPE_CHECKING:
+    from midge.markers.tracker import MarkerTracker
+
+_LISTED = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_source_arguments(parser, events=True, frames=False)
+    book = parser.add_mutually_exclusive_group()
+    book.add_argument("--codes", metavar="FILE", help="the markers' patterns, as TOML (default: the built-in book)")
+    book.add_argument("--prophesee", action="store_true", help="read Prophesee's code instead of the built-in book")
+    parser.add_argument(
+        "--no-learn", dest="learn", action="store_false", help="ignore patterns that are not registered"
+    )
+    parser.add_argument(
+        "--mains", choices=["auto", "none"], default="auto", help="auto ignores lamps at 100 and 120 Hz (default: auto)"
+    )
+    options.add_window_argument(parser, default=100)
+    options.add_board_argument(parser)
+    options.add_out_argument(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from midge.board.link import connect_if
+    from midge.markers.codes import read_codes
+    from midge.markers.tracker import ROW_DTYPE, MarkerTracker
+    from midge.sinks import open_rows
+
+    codes = None if arguments.codes is None else read_codes(arguments.codes)
+    recording = options.open_source(arguments)
+    with (
+        open_rows(arguments.out, ROW_DTYPE, inputs=[recording.path, arguments.codes]) as sink,
+        connect_if(arguments.board) as board,
+    ):
+        tracker = MarkerTracker(
+            recording.width,
+            recording.height,
+            codes,
+            mains=arguments.mains,
+            learn=arguments.learn,
+            prophesee=arguments.prophesee,
+            window_us=arguments.window_us,
+            board=board,
+        )
+        for packet in options.progress(recording, "events"):
+            sink.write(tracker.process(packet))
+        sink.write(tracker.flush())
+    found = len(tracker.tracks())
+    summary = f"{found:,} marker{'s' * (found != 1)}, {sink.count:,} blinks in {tracker.events_in:,} events"
+    options.summarise(arguments, summary, board)
+    if found and not arguments.out:
+        _list_markers(tracker)
+
+
+def _list_markers(tracker: "MarkerTracker") -> None:
+    tracks = tracker.tracks()
+    print(f"{'id':>6} {'x':>8} {'y':>8} {'radius':>7} {'period_us':>10}  last seen")
+    for track in tracks[:_LISTED]:
+        place = f"{track['x']:8.1f} {track['y']:8.1f} {track['radius']:7.1f} {track['period_us']:10.0f}"
+        print(f"{track['id']:6} {place}  {track['age_us'] / 1000:.1f} ms before the end")
+    if len(tracks) > _LISTED:
+        print(f"and {len(tracks) - _LISTED:,} more; --out writes them all")

@@ -1,0 +1,112 @@
+"""`midge.MarkerTracker`."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from midge.errors import InputError
+from midge.events import Events, as_events
+from midge.labeling.filter import LabelingFilter
+from midge.markers import pipeline
+from midge.markers.classification import register
+from midge.markers.codes import Codes, as_markers, prophesee_book
+from midge.markers.flashes import EARLINESS_US
+from midge.markers.state import MAX_WINDOW_US, NONE, ROW_DTYPE, STATE, TRACKS
+
+if TYPE_CHECKING:
+    from midge.board.link import Board
+
+__all__ = ["ROW_DTYPE", "TRACK_DTYPE", "MarkerTracker"]
+
+TRACK_DTYPE = np.dtype([*ROW_DTYPE.descr, ("age_us", "<i8"), ("lost", "?")])
+FILTER_WINDOW_US = 100
+LOST_AFTER_US, LOST_AFTER_GAPS = 10_000, 3
+_LEAST_WINDOW_US, _NEVER_US = 40, 2**61
+
+
+class MarkerTracker:
+    """Says which LED is where, with a row for each blink seen.
+
+    `codes` is a codes file or a list of markers, and replaces the built-in book; so does `prophesee`. Patterns that are
+    in neither get ids from -1 down, unless `learn` is off. With `mains="none"`, lamps are learned too. With a `board`,
+    the labeling filter also runs there, and a difference raises MismatchError.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        height: int,
+        codes: Codes = None,
+        *,
+        mains: str = "auto",
+        learn: bool = True,
+        prophesee: bool = False,
+        window_us: int = FILTER_WINDOW_US,
+        board: "Board | None" = None,
+    ) -> None:
+        if mains not in ("auto", "none"):
+            raise InputError(f'mains is "auto" or "none", not {mains!r}')
+        if prophesee and codes is not None:
+            raise InputError("give either codes or Prophesee's code, not both")
+        self.markers = prophesee_book() if prophesee else as_markers(codes)
+        if not self.markers:
+            raise InputError("the list of codes is empty; leave it out to use the built-in book")
+        self._filter = LabelingFilter(width, height, window_us, board)
+        self.width, self.height = self._filter.width, self._filter.height
+        self._states = np.zeros(1, STATE)
+        self._state = state = self._states[0]
+        self._rows, self._row_count = state["rows"], self._states["row_count"]
+        state["width"], state["height"], state["learn"], state["reject_mains"] = width, height, learn, mains == "auto"
+        register(state, self.markers, periods=2 if prophesee else 1)  # Prophesee's words carry no check
+        gaps_us = state["patterns"]["gaps_us"][: len(self.markers)]
+        state["window_us"] = np.clip(0.7 * gaps_us[gaps_us > 0].min(), _LEAST_WINDOW_US, MAX_WINDOW_US)
+        state["earliness"] = np.exp(-np.arange(len(state["earliness"])) / EARLINESS_US)
+        state["oldest"] = state["newest"] = 1  # an unused cell names flash 0
+        state["districts"] = state["tracks"]["district"] = state["tracks"]["pattern"] = NONE
+        state["tracks"]["slot"] = np.arange(TRACKS)
+        self._now_us = 0
+
+    @property
+    def events_in(self) -> int:
+        return self._filter.events_in
+
+    def process(self, packet: Events) -> NDArray[Any]:
+        """The rows of the blinks that are now complete, in order of time. A blink takes up to 0.5 ms of events."""
+        events = as_events(packet)
+        if not len(events):
+            return np.empty(0, ROW_DTYPE)
+        kept = self._filter.process(events)
+        self._now_us = events["t"].item(-1)
+        return self._run(kept, self._now_us - self._filter.window_us * 65 // 64 - 1)  # the filter holds nothing older
+
+    def flush(self) -> NDArray[Any]:
+        """At the end of the stream: the rows of its last 0.5 ms."""
+        return self._run(self._filter.flush(), self._now_us + _NEVER_US)
+
+    def tracks(self, t_us: int | None = None) -> NDArray[Any]:
+        """Each marker seen so far, by id, as it is at `t_us`; by default, at the last event.
+
+        `age_us` is the time since its last row. Until it is `lost` it moves on at its velocity; then it stays where it
+        was last seen.
+        """
+        t_us = self._now_us if t_us is None else t_us
+        patterns = self._state["patterns"][: self._state["registered"] + self._state["learned"]]
+        patterns = patterns[["latest", "longest_gap_us"]][patterns["latest"]["period_us"] > 0]
+        patterns = patterns[np.argsort(patterns["latest"]["id"])]
+        tracks = np.zeros(len(patterns), TRACK_DTYPE)
+        tracks[list(ROW_DTYPE.names or ())] = patterns["latest"]
+        tracks["age_us"] = t_us - tracks["t_us"]
+        tracks["t_us"] = t_us
+        tracks["lost"] = tracks["age_us"] > np.maximum(LOST_AFTER_US, LOST_AFTER_GAPS * patterns["longest_gap_us"])
+        ahead_s = np.where(tracks["lost"], 0, tracks["age_us"] / 1e6)
+        tracks["x"] += ahead_s * tracks["vx"]
+        tracks["y"] += ahead_s * tracks["vy"]
+        return tracks
+
+    def _run(self, events: Events, until_us: int) -> NDArray[Any]:
+        index, parts = 0, []
+        while index >= 0:
+            index = pipeline.run(self._states, events, index, until_us)
+            parts.append(self._rows[: self._row_count.item()].copy())
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)

@@ -1,0 +1,145 @@
+"""The tracks: their slots, the grid that finds those near a flash, and their transition histories (3.6.1)."""
+
+from typing import Any
+
+import numpy as np
+
+from midge.markers import motion
+from midge.markers.flashes import age_us
+from midge.markers.state import DISTRICT_SHIFT, HISTORY, NEAR, NONE, TRACKS, Flash, State, Track, compiled
+
+LONGEST_LEARNED_US = 20_500  # 50 Hz
+LEAST_LEARNED_PIXELS = 2.5
+SLOTS_TRIED = 8
+SIZE_GAIN = 0.2
+
+
+@compiled
+def _district(state: State, x: float, y: float) -> tuple[int, int]:
+    column, row = min(max(x, 0.0), state.width - 1.0), min(max(y, 0.0), state.height - 1.0)
+    return int(column) >> DISTRICT_SHIFT, int(row) >> DISTRICT_SHIFT
+
+
+@compiled
+def _stride(state: State) -> int:
+    return int(((state.width - 1) >> DISTRICT_SHIFT) + 1)
+
+
+@compiled
+def _unlink(state: State, track: Track) -> None:
+    if track.district == NONE:
+        return
+    if track.previous == NONE:
+        state.districts[track.district] = track.next
+    else:
+        state.tracks[track.previous].next = track.next
+    if track.next != NONE:
+        state.tracks[track.next].previous = track.previous
+    track.district = NONE
+
+
+@compiled
+def expect_at(state: State, track: Track, t_us: float) -> None:
+    """File the track under the place where it will be then."""
+    x, y = motion.position(track, t_us)
+    column, row = _district(state, x, y)
+    district = row * _stride(state) + column
+    if district != track.district:
+        _unlink(state, track)
+        track.district, track.previous, track.next = district, NONE, state.districts[district]
+        if track.next != NONE:
+            state.tracks[track.next].previous = track.slot
+        state.districts[district] = track.slot
+
+
+@compiled
+def find_near(state: State, flash: Flash, reach_px: float) -> int:
+    """Put the live tracks within reach, and some beyond, into state.near. Returns their number."""
+    left, top = _district(state, flash.x - reach_px, flash.y - reach_px)
+    right, bottom = _district(state, flash.x + reach_px, flash.y + reach_px)
+    count = 0
+    for row in range(top, bottom + 1):
+        for column in range(left, right + 1):
+            slot = state.districts[np.uint64(row * _stride(state) + column)]
+            while slot != NONE and count < NEAR:
+                track = state.tracks[np.uint64(slot)]
+                if track.expires_us < flash.first_us:
+                    _unlink(state, track)
+                else:
+                    state.near[count] = slot
+                    count += 1
+                slot = track.next
+    return count
+
+
+@compiled
+def _keep_alive(state: State, track: Track) -> None:
+    learnable = state.learn and track.size >= LEAST_LEARNED_PIXELS
+    track.expires_us = track.blink_us + 1.1 * max(state.longest_gap_us, LONGEST_LEARNED_US * learnable) + 300
+
+
+@compiled
+def note_blink(track: Track, flash: Flash) -> None:
+    track.blink_us, track.blink_x, track.blink_y = flash.onset_us, flash.x, flash.y
+    track.blink_size, track.first_pixel = flash.m00, flash.first_pixel
+
+
+@compiled
+def restart(state: State, track: Track, flash: Flash) -> None:
+    motion.start(track, flash)
+    note_blink(track, flash)
+    track.size, track.radius_px, track.solidity = flash.m00, flash.radius_px, 0.5
+    track.pattern, track.blinks, track.reflection, track.relearning = NONE, 0, False, False
+    _keep_alive(state, track)
+    expect_at(state, track, flash.onset_us)
+
+
+@compiled
+def begin(state: State, flash: Flash) -> None:
+    """Start a track in a free slot or, in a storm, in place of the least promising of a few."""
+    chosen, least = NONE, np.inf
+    for _ in range(SLOTS_TRIED):
+        state.next_slot = (state.next_slot + 1) & (TRACKS - 1)
+        track = state.tracks[state.next_slot]
+        if track.expires_us < flash.first_us:
+            chosen = track.slot
+            break
+        if track.pattern == NONE and track.size * (track.blinks + 1) < least:
+            chosen, least = track.slot, track.size * (track.blinks + 1)
+    if chosen != NONE:
+        restart(state, state.tracks[chosen], flash)
+
+
+@compiled
+def lit_for_us(state: State, track: Track, flash: Flash) -> float:
+    """How long the last blink lasted, by the first of its central pixels to fall; 0 if none fell before this flash."""
+    width, last = state.width, state.width * state.height - 1
+    centre = int(track.blink_y + 0.5) * width + int(track.blink_x + 0.5)
+    since_blink_us, since_flash_us = state.now_us - track.blink_us, state.now_us - flash.onset_us
+    oldest_us = 0.0
+    for index in (np.int64(track.first_pixel), centre, centre - 1, centre + 1, centre - width, centre + width):
+        pixel = state.pixels[np.uint64(min(max(index, 0), last))]
+        for since_fall_us in (age_us(state.now_us, pixel.fall_us), age_us(state.now_us, pixel.earlier_fall_us)):
+            between = (since_flash_us < since_fall_us) & (since_fall_us < since_blink_us)
+            oldest_us = max(oldest_us, since_fall_us * between)
+    return since_blink_us - oldest_us if oldest_us else 0.0
+
+
+@compiled
+def past(state: State, track: Track, back: int) -> Any:
+    """The gap and width that ended `back` blinks ago."""
+    return state.history[np.uint64(track.slot * HISTORY + ((track.blinks - 1 - back) & (HISTORY - 1)))]
+
+
+@compiled
+def add_blink(state: State, track: Track, flash: Flash, width_us: float, bias_px: float) -> None:
+    track.blinks += 1 if track.blinks < 2 * HISTORY else 1 - HISTORY  # so that it never overflows
+    blink = past(state, track, 0)
+    blink.gap_us, blink.width_us = flash.onset_us - track.blink_us, width_us
+    motion.update(track, flash, bias_px)
+    note_blink(track, flash)
+    gain = max(SIZE_GAIN, 1 / (track.blinks + 1))
+    track.size += gain * (flash.m00 - track.size)
+    track.radius_px += gain * (flash.radius_px - track.radius_px)
+    track.solidity += gain * (flash.solid - track.solidity)
+    _keep_alive(state, track)
