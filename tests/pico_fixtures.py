@@ -69,13 +69,14 @@ def recorded_edges(pico, led, periods, timeout_s=60):
 def emulator():
     """The EmulatedPico class, once its parts are built."""
     try:
-        from tools.emulated_pico import EmulatedPico, EmulatorUnavailableError
+        from tools.debian import UnavailableError
+        from tools.emulated_pico import EmulatedPico
         from tools.emulated_pico.build import build
     except ModuleNotFoundError as error:  # Windows has no pty
         unavailable(f"the emulated Pico cannot run here: {error}")
     try:
         build()
-    except EmulatorUnavailableError as error:
+    except UnavailableError as error:
         unavailable(str(error))
     return EmulatedPico
 

@@ -155,14 +155,14 @@ def test_a_build_cut_short_is_not_kept_and_a_whole_one_is_made_once(tmp_path):
 
 def test_a_user_without_root_gets_the_command_to_run(emulator, monkeypatch):
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
-    monkeypatch.setattr(build.shutil, "which", lambda name, *_: name != "npm")
-    with pytest.raises(emulated_pico.EmulatorUnavailableError, match=r"sudo apt-get install .* npm$"):
+    monkeypatch.setattr("shutil.which", lambda name, *_: name != "npm")
+    with pytest.raises(build.UnavailableError, match=r"sudo apt-get install .* npm$"):
         build.build()
 
 
 def test_a_named_uf2_is_used(emulator, monkeypatch, tmp_path):
     monkeypatch.setenv("MIDGE_PICO_UF2", str(tmp_path / "mine.uf2"))
-    with pytest.raises(emulated_pico.EmulatorUnavailableError, match=r"mine\.uf2"):
+    with pytest.raises(build.UnavailableError, match=r"mine\.uf2"):
         build.build()
     (tmp_path / "mine.uf2").touch()
     assert build.build().micropython_uf2 == tmp_path / "mine.uf2"

@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 from midge.errors import MidgeError
-from tools.emulated_pico import EmulatedPico, EmulatorCrashError, EmulatorUnavailableError
+from tools.debian import UnavailableError
+from tools.emulated_pico import EmulatedPico, EmulatorCrashError
 from tools.emulated_pico.build import build
 
 
@@ -27,7 +28,7 @@ def main() -> None:
         with EmulatedPico(arguments.edges, arguments.flash) as pico, contextlib.suppress(KeyboardInterrupt):
             print(pico.port, flush=True)
             pico.wait()
-    except (EmulatorCrashError, EmulatorUnavailableError, MidgeError, OSError) as error:
+    except (EmulatorCrashError, UnavailableError, MidgeError, OSError) as error:
         sys.exit(str(error))
 
 

@@ -7,7 +7,6 @@ import os
 import platform
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -16,7 +15,7 @@ from typing import NamedTuple
 
 import platformdirs
 
-from tools.emulated_pico.errors import EmulatorUnavailableError
+from tools.debian import UnavailableError, apt_get_as_root, install_missing, run
 
 log = logging.getLogger(__name__)
 
@@ -65,10 +64,10 @@ def build() -> Parts:
         if named := os.environ.get(UF2_VARIABLE):
             uf2 = Path(named)
             if not uf2.is_file():
-                raise EmulatorUnavailableError(f"{UF2_VARIABLE} names {uf2}, which is not a file")
+                raise UnavailableError(f"{UF2_VARIABLE} names {uf2}, which is not a file")
         else:
             uf2 = cached(cache / "micropython", repr((SOURCES, EDITS)), _build_micropython) / "firmware.uf2"
-        _install_missing(NODE_PACKAGES)
+        install_missing(NODE_PACKAGES)
         return Parts(cached(cache / "rp2040js", RP2040JS, _fetch_rp2040js) / "node_modules", uf2)
 
 
@@ -84,47 +83,18 @@ def cached(stem: Path, recipe: str, make: Callable[[Path], None]) -> Path:
     return folder
 
 
-def _run(*command: str | Path, cwd: Path | None = None) -> str:
-    # A calling make's flags would reach the nested ones.
-    environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive", "MAKEFLAGS": ""}
-    done = subprocess.run(command, cwd=cwd, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if done.returncode:
-        words = " ".join(map(str, command))
-        raise EmulatorUnavailableError(f"`{words}` failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
-    return done.stdout
-
-
-def _apt_get_as_root(*arguments: str) -> None:
-    """Update the package lists, then run apt-get with `arguments`, if there are any."""
-    commands = [("apt-get", "update"), *([("apt-get", *arguments)] if arguments else [])]
-    if os.geteuid() != 0:
-        words = " && ".join(f"sudo {' '.join(command)}" for command in commands)
-        raise EmulatorUnavailableError(f"the emulated Pico needs Debian packages. Run: {words}")
-    for command in commands:
-        log.info("running %s", " ".join(command))
-        _run(*command)
-
-
-def _install_missing(packages: dict[str, str]) -> None:
-    missing = [package for package, sign in packages.items() if not shutil.which(sign, os.F_OK)]
-    if missing and not shutil.which("apt-get"):
-        raise EmulatorUnavailableError(f"the emulated Pico needs {' and '.join(missing)}: install that first")
-    if missing:
-        _apt_get_as_root("install", "--yes", "--no-install-recommends", *missing)
-
-
 def _fetch_rp2040js(folder: Path) -> None:
     log.info("fetching %s", RP2040JS)
-    _run("npm", "install", "--no-save", "--ignore-scripts", "--no-audit", "--prefix", folder, RP2040JS)
+    run("npm", "install", "--no-save", "--ignore-scripts", "--no-audit", "--prefix", folder, RP2040JS)
 
 
 def _debian_mirror() -> str:
     query = ("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian")
-    if not _run(*query):
-        _apt_get_as_root()
-    mirrors = _run(*query).split()
+    if not run(*query):
+        apt_get_as_root()
+    mirrors = run(*query).split()
     if not mirrors:
-        raise EmulatorUnavailableError(f"apt knows no Debian mirror: add one, or {NAME_A_UF2}")
+        raise UnavailableError(f"apt knows no Debian mirror: add one, or {NAME_A_UF2}")
     return mirrors[0]
 
 
@@ -136,20 +106,20 @@ def _unpack_sources(work: Path, tree: Path) -> None:
     (work / "sources.list").write_text(f"deb-src [signed-by={keyring}] {_debian_mirror()} {DEBIAN_SUITE} main\n")
     places = {"Etc::SourceList": "sources.list", "Etc::SourceParts": "empty", "State::Lists": "lists", "Cache": "cache"}
     apt_get = ["apt-get", *(f"-oDir::{option}={work / place}" for option, place in places.items())]
-    _run(*apt_get, "update")
-    _run(*apt_get, "source", "--download-only", *SOURCES, cwd=work)
+    run(*apt_get, "update")
+    run(*apt_get, "source", "--download-only", *SOURCES, cwd=work)
     for package, (place, sha256) in SOURCES.items():
         [tarball] = work.glob(f"{package}_*.orig.tar.?z")
         if hashlib.sha256(tarball.read_bytes()).hexdigest() != sha256:
-            raise EmulatorUnavailableError(f"Debian's {tarball.name} is not the pinned source: {NAME_A_UF2}")
+            raise UnavailableError(f"Debian's {tarball.name} is not the pinned source: {NAME_A_UF2}")
         (tree / place).mkdir(parents=True, exist_ok=True)
-        _run("tar", "--extract", "--strip-components=1", "--file", tarball, "--directory", tree / place)
+        run("tar", "--extract", "--strip-components=1", "--file", tarball, "--directory", tree / place)
 
 
 def _build_micropython(folder: Path) -> None:
     if sys.platform != "linux" or platform.freedesktop_os_release()["ID"] != "debian":
-        raise EmulatorUnavailableError(f"MicroPython is built from source only on Debian: {NAME_A_UF2}")
-    _install_missing(TOOLCHAIN_PACKAGES)
+        raise UnavailableError(f"MicroPython is built from source only on Debian: {NAME_A_UF2}")
+    install_missing(TOOLCHAIN_PACKAGES)
     log.info("building MicroPython for the emulated Pico; this takes a few minutes, once")
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         tree, output, jobs = Path(scratch, "micropython"), Path(scratch, "build"), f"-j{os.cpu_count()}"
@@ -157,9 +127,9 @@ def _build_micropython(folder: Path) -> None:
         (tree / "lib/micropython-lib/README.md").touch()  # the build takes this file as proof of the submodule
         for file, pattern, replacement in EDITS:
             (tree / file).write_text(re.sub(pattern, replacement, (tree / file).read_text(), flags=re.MULTILINE))
-        _run("make", jobs, "-C", tree / "mpy-cross")
+        run("make", jobs, "-C", tree / "mpy-cross")
         options = ("-DMICROPY_BOARD=RPI_PICO", "-DPICO_NO_PICOTOOL=1", "-DPICO_BUILD_DOCS=0")
-        _run("cmake", "-G", "Unix Makefiles", "-S", tree / "ports/rp2", "-B", output, *options)
-        _run("make", jobs, "-C", output)
+        run("cmake", "-G", "Unix Makefiles", "-S", tree / "ports/rp2", "-B", output, *options)
+        run("make", jobs, "-C", output)
         convert = (sys.executable, tree / "tools/uf2conv.py", "--convert", "--base=0x10000000", "--family=RP2040")
-        _run(*convert, "--output", folder / "firmware.uf2", output / "firmware.bin")
+        run(*convert, "--output", folder / "firmware.uf2", output / "firmware.bin")
