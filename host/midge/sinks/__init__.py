@@ -1,4 +1,4 @@
-"""Files out. An event format is one module here, with `open_writer`, and one line in EVENT_FORMATS."""
+"""Files out. A format is one module here, with `open_writer` or `open_table`, and one line in a table below."""
 
 import importlib
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -11,14 +11,13 @@ from numpy.typing import DTypeLike, NDArray
 
 from midge.errors import BoardError, InputError, MismatchError
 from midge.events import Events, as_events, check_sensor
-from midge.sinks import csv_text
 from midge.sinks.staging import PathLike, atomic_path, is_stream, writing
 
 __all__ = ["Sink", "atomic_path", "open_events", "open_rows"]
 
 EVENT_FORMATS = {".aedat4": "aedat4", ".npz": "npz", ".csv": "csv_text"}
-ROW_SUFFIXES = (".csv", ".txt")
-_KEEPS_ROWS = (KeyboardInterrupt, BoardError, MismatchError)
+ROW_FORMATS = {".csv": "csv_text", ".txt": "csv_text", ".jsonl": "json_lines", ".mcap": "mcap_file"}
+KEEPS_ROWS = (KeyboardInterrupt, BoardError, MismatchError)
 
 Write = Callable[[NDArray[Any]], None]
 Opener = Callable[[Path | None], AbstractContextManager[Write]]  # None is standard output
@@ -62,9 +61,9 @@ def open_events(
 
 @contextmanager
 def open_rows(out: PathLike | None, dtype: DTypeLike, *, inputs: Iterable[PathLike | None] = ()) -> Iterator[Sink]:
-    """Write structured rows as CSV under the names in `dtype`. "-" is standard output, and None discards."""
-    _suffix(out, ROW_SUFFIXES)
-    with _open(out, lambda path: csv_text.open_table(path, np.dtype(dtype)), inputs) as sink:
+    """Write structured rows in the format of `out`'s suffix. "-" is CSV on standard output, and None discards."""
+    module = importlib.import_module(f"midge.sinks.{ROW_FORMATS[_suffix(out, ROW_FORMATS)]}")
+    with _open(out, lambda path: module.open_table(path, np.dtype(dtype)), inputs) as sink:
         yield sink
 
 
@@ -86,7 +85,7 @@ def _open(out: PathLike | None, opener: Opener, inputs: Iterable[PathLike | None
         return
 
     def keep(error: BaseException) -> bool:
-        return isinstance(error, _KEEPS_ROWS) and sink.count > 0
+        return isinstance(error, KEEPS_ROWS) and sink.count > 0
 
     with nullcontext() if out == "-" else atomic_path(out, inputs=inputs, keep=keep) as path:
         writer = ExitStack()  # opened and closed by hand, so that only its own errors are blamed on `out`
