@@ -4,7 +4,7 @@ from hypothesis import HealthCheck, settings
 from midge.cli import main
 from tests.support import SHARED, unavailable
 
-pytest_plugins = ["tests.pico_fixtures"]
+pytest_plugins = ["tests.browser_fixtures", "tests.pico_fixtures"]
 
 settings.register_profile(
     "midge", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)

@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from midge.autopilot.steering import Autopilot as Autopilot
     from midge.board.diagnosis import doctor as doctor
     from midge.board.flashing import flash as flash
     from midge.board.link import Board as Board
@@ -36,8 +37,11 @@ if TYPE_CHECKING:
     from midge.sources import read as read
     from midge.sources.summary import info as info
     from midge.ttc.estimator import TimeToContact as TimeToContact
+    from midge.viewer.viewer import Viewer as Viewer
 
 _HOMES = {
+    "Autopilot": "autopilot.steering",
+    "Viewer": "viewer.viewer",
     "TimeToContact": "ttc.estimator",
     "connect": "board.link",
     "verify": "board.verification",

@@ -42,6 +42,10 @@ def build_parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    if "_ARGCOMPLETE" in os.environ:  # the shell is asking what could come next
+        import argcomplete
+
+        argcomplete.autocomplete(build_parser(list(COMMANDS)))
     arguments = build_parser(argv[:1]).parse_args(argv)
     logging.basicConfig(format="midge: %(message)s")
     logging.getLogger("midge").setLevel(logging.INFO)

@@ -1,6 +1,8 @@
 import argparse
 
-from midge.cli import options
+from midge.cli import options, outputs
+
+UNTIMED_FRAME_US = 100_000  # how long the page shows each of a folder's photos
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -8,6 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_weights_argument(parser)
     options.add_board_argument(parser)
     options.add_out_argument(parser)
+    outputs.add_view_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -25,10 +28,14 @@ def run(arguments: argparse.Namespace) -> None:
     with (
         open_rows(arguments.out, rows.dtype, inputs=[recording.path, arguments.weights]) as sink,
         connect_if(arguments.board) as board,
+        outputs.viewing(arguments, recording, board) as show,
     ):
         finder = CornerFinder(weights, board)
         for frame in options.progress(recording.frames(), "frames"):
             rows["frame"], (rows["x"], rows["y"]) = frame.index, finder.process(frame.pixels, frame.index).T
             sink.write(rows)
+            if show:
+                t_us = frame.index * UNTIMED_FRAME_US if frame.t_us is None else frame.t_us
+                show(t_us, frame=frame.pixels, corners=rows.copy())
             frames, found = frames + 1, found + finder.found
     options.summarise(arguments, f"{sink.count:,} places in {frames:,} frames, {found:,} of them corners", board)

@@ -10,6 +10,7 @@ from midge.cli.progress import progress as progress
 
 if TYPE_CHECKING:
     from midge.board.link import Board
+    from midge.camera import Camera
     from midge.sources import Recording
 
 _DURATION_UNITS_US = {"us": 1, "µs": 1, "ms": 1000, "s": 10**6, "min": 60 * 10**6, "h": 3600 * 10**6}
@@ -90,6 +91,7 @@ def add_source_arguments(
 def open_source(arguments: argparse.Namespace) -> "Recording":
     from midge.sources import read
 
+    watched = getattr(arguments, "view", False) and not getattr(arguments, "send", None)  # steering is never implied
     recording = read(
         arguments.source,
         size=arguments.size,
@@ -99,7 +101,7 @@ def open_source(arguments: argparse.Namespace) -> "Recording":
         topic=arguments.topic,
         biases=dict(arguments.bias),
         fps=arguments.fps,
-        realtime=arguments.realtime,
+        realtime=arguments.realtime or watched,
     )
     if not arguments.takes_frames:
         recording.require_events()
@@ -110,6 +112,21 @@ def open_source(arguments: argparse.Namespace) -> "Recording":
         for moment in (arguments.start, arguments.end)
     )
     return recording.between(start_us, end_us)
+
+
+def open_camera(arguments: argparse.Namespace, width: int, height: int) -> "Camera | None":
+    """From --camera or --fov, for images of the size that the source stores."""
+    from midge.camera import Camera, read_camera
+
+    if arguments.camera:
+        return read_camera(arguments.camera).scaled_to(width, height)
+    return None if arguments.fov is None else Camera.from_fov(arguments.fov, width, height)
+
+
+def add_camera_arguments(parser: argparse.ArgumentParser, purpose: str) -> None:
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--camera", metavar="FILE", help=f"ROS camera_info YAML; {purpose}")
+    either.add_argument("--fov", type=float, metavar="DEG", help="without a calibration: the horizontal field of view")
 
 
 def add_out_argument(parser: argparse.ArgumentParser) -> None:

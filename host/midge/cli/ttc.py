@@ -2,7 +2,7 @@ import argparse
 import math
 from typing import TYPE_CHECKING
 
-from midge.cli import options
+from midge.cli import options, outputs
 from midge.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,13 +15,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--roi", type=options.parse_roi, metavar="X,Y,W,H", help="watch only this part, counted after --resize"
     )
-    parser.add_argument("--camera", metavar="FILE", help="ROS camera_info YAML; removes lens distortion")
+    options.add_camera_arguments(parser, "removes lens distortion")
     parser.add_argument(
         "--gyro", metavar="FILE", help="CSV of t_us,gyro_x,gyro_y,gyro_z in rad/s, or an AEDAT file; removes rotation"
     )
     options.add_weights_argument(parser)
     options.add_board_argument(parser)
     options.add_out_argument(parser)
+    outputs.add_view_arguments(parser)
+    outputs.add_mavlink_arguments(parser, ["flow"])
 
 
 def describe(estimate: "Estimate") -> str:
@@ -40,23 +42,34 @@ def run(arguments: argparse.Namespace) -> None:
     from midge_core.contact import Estimate
 
     recording = options.open_source(arguments)
-    estimator = TimeToContact(
-        roi=arguments.roi, camera=arguments.camera, gyro=arguments.gyro, weights=arguments.weights
-    )
-    if estimator.camera and arguments.resize:
-        stored = recording.stored_frame_size()
-        estimator.camera = estimator.camera.scaled_to(*stored).resized(*arguments.resize)
+    if arguments.send and (arguments.gyro or arguments.roi):
+        raise InputError("an autopilot wants the whole image's flow, with rotation left in; leave out --gyro and --roi")
+    camera = None
+    if arguments.camera or arguments.fov is not None:
+        camera = options.open_camera(arguments, *recording.stored_frame_size())
+        camera = camera.resized(*arguments.resize) if camera and arguments.resize else camera
+    estimator = TimeToContact(roi=arguments.roi, camera=camera, gyro=arguments.gyro, weights=arguments.weights)
+    recording.warm_up(lambda: TimeToContact(fps=30, camera=camera).update, frames=True)
     columns = [(name, "<i4" if name == "points" else "<f4") for name in Estimate._fields]
     dtype = np.dtype([("frame", "<i8"), ("t_s", "<f8"), *columns])
     inputs = [recording.path, arguments.weights, arguments.camera, arguments.gyro]
     frames, known, last = 0, 0, ""
-    with open_rows(arguments.out, dtype, inputs=inputs) as sink, connect_if(arguments.board) as estimator.board:
+    with (
+        open_rows(arguments.out, dtype, inputs=inputs) as sink,
+        connect_if(arguments.board) as estimator.board,
+        outputs.autopilots(arguments, recording, camera) as autopilots,
+        outputs.viewing(arguments, recording, estimator.board) as show,
+    ):
         for frame in options.progress(recording.frames(), "frames"):
             if frame.t_us is None:
                 raise InputError(f"{recording.path}: images have no times; give their rate, such as --fps 30")
             estimate = estimator.update(frame.pixels, frame.t_us, index=frame.index)
-            if frames:
-                sink.write(np.array([(frame.index, frame.t_us / 1e6, *estimate)], dtype))
+            rows = np.array([(frame.index, frame.t_us / 1e6, *estimate)] if frames else [], dtype)
+            for autopilot in autopilots:
+                autopilot.update(rows)
+            sink.write(rows)
+            if show:
+                show(frame.t_us, frame=frame.pixels, ttc=rows, vectors=estimator.vectors)
             frames += 1
             if estimate.points:
                 known, last = known + 1, f"; at frame {frame.index}, {describe(estimate)}"

@@ -6,7 +6,7 @@ import numbers
 import os
 import tomllib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -24,12 +24,16 @@ _HUGE = 1e30
 
 @dataclass(frozen=True)
 class Marker:
-    """`pattern_us` is on, off, on, off, and repeats. `position_m` is the LED's place on `body`."""
+    """`pattern_us` is on, off, on, off, and repeats. `position_m` is the LED's place on `body`.
+
+    `mavlink` is where that body's position may be sent.
+    """
 
     id: int
     pattern_us: tuple[int, ...]
     body: str | None = None
     position_m: tuple[float, float, float] | None = None
+    mavlink: str | None = None
 
 
 Codes = str | os.PathLike[str] | Iterable[Marker] | None
@@ -79,7 +83,8 @@ def as_markers(codes: Codes) -> list[Marker]:
     markers = list(codes)
     if not all(isinstance(marker, Marker) for marker in markers):
         raise InputError("codes are the path of a codes file, or a list of midge.Marker")
-    return _checked([vars(marker) for marker in markers])
+    checked = _checked([{key: getattr(marker, key) for key in _KEYS} for marker in markers])
+    return [replace(marker, mavlink=given.mavlink) for marker, given in zip(checked, markers, strict=True)]
 
 
 def read_codes(path: str | os.PathLike[str]) -> list[Marker]:
@@ -89,12 +94,12 @@ def read_codes(path: str | os.PathLike[str]) -> list[Marker]:
         if len(content) > MAX_FILE_BYTES:
             raise InputError(f"is over {MAX_FILE_BYTES >> 20} MB, too large for a codes file")
         document = tomllib.loads(content.decode("utf-8-sig"))
-        tables = document.pop("marker", None)
+        tables, bodies = document.pop("marker", None), document.pop("body", {})
         if document:
             raise InputError(f"has the unknown key {next(iter(document))!r}; start each marker with a line [[marker]]")
         if not tables or not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
             raise InputError("lists no markers; start each with a line [[marker]]")
-        return _checked(tables)
+        return _with_urls(_checked(tables), bodies)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from None
     except UnicodeDecodeError:
@@ -106,13 +111,34 @@ def read_codes(path: str | os.PathLike[str]) -> list[Marker]:
 
 
 def codes_toml(markers: Iterable[Marker]) -> str:
-    return "\n".join(_table(marker) for marker in markers)
+    markers = list(markers)
+    urls = {marker.body: marker.mavlink for marker in markers if marker.mavlink}
+    bodies = [f"[body.{_quoted(body)}]\nmavlink = {_quoted(url)}\n" for body, url in urls.items()]
+    return "\n".join([*map(_table, markers), *bodies])
+
+
+def _quoted(text: str | None) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _with_urls(markers: list[Marker], bodies: Any) -> list[Marker]:
+    if not isinstance(bodies, dict):
+        raise InputError("has a body outside any marker; start each marker with a line [[marker]]")
+    owners: dict[str, str] = {}
+    for name, table in bodies.items():
+        if name not in {marker.body for marker in markers}:
+            raise InputError(f"has a table for the body {name!r}, which no marker is on")
+        if not isinstance(table, dict) or list(table) != ["mavlink"] or not isinstance(table["mavlink"], str):
+            raise InputError(f'the table of body {name!r} holds one line, such as mavlink = "udpout:HOST:PORT"')
+        if (other := owners.setdefault(table["mavlink"], name)) != name:
+            raise InputError(f"the bodies {other!r} and {name!r} have one URL, so a vehicle would get both positions")
+    return [replace(marker, mavlink=bodies.get(marker.body, {}).get("mavlink")) for marker in markers]
 
 
 def _table(marker: Marker) -> str:
     text = f"[[marker]]\nid = {marker.id}\npattern_us = {list(map(int, marker.pattern_us))}\n"
     if marker.body is not None:
-        text += f"body = {json.dumps(marker.body, ensure_ascii=False)}\n"
+        text += f"body = {_quoted(marker.body)}\n"
     if marker.position_m is not None:
         text += f"position_m = {list(map(float, marker.position_m))}\n"
     return text

@@ -12,9 +12,9 @@ import pytest
 
 import midge
 from midge.board import requests, virtual
+from midge.board.link import Board, greet
 from midge.board.ports import open_port
 from midge.board.repl import Repl
-from midge.board.link import Board, greet
 from midge.board.requests import Requester
 from midge.board.virtual import VirtualBoard, VirtualHardware, Wire
 from tests.oracles.labeling import filtered

@@ -1,0 +1,51 @@
+"""A row as the message that ArduPilot or PX4 wants. Each function returns None where no message would be right."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from midge.autopilot.connection import mavlink
+from midge.autopilot.mount import Rotation, roll_pitch_yaw
+
+Vector = NDArray[np.float64]
+MAX_TILT_RAD = math.radians(80)  # from straight down; the angles blow up at the horizon
+FULL_QUALITY_POINTS = 20
+
+
+def landing_target(autopilot: str, t_us: int, direction: Vector, *, in_metres: bool) -> Any:
+    """`direction` is forward, right and down from the vehicle."""
+    forward, right, down = direction.tolist()
+    length = math.hypot(forward, right, down)
+    if not down > length * math.cos(MAX_TILT_RAD):  # also false for NaN
+        return None
+    tangents = right / down, -forward / down  # as a camera that faces down sees it
+    # PX4 uses the angle fields as tangents, and takes a position only in its local frame, which midge does not know.
+    angles = tangents if autopilot == "px4" else tuple(map(math.atan, tangents))
+    with_position = in_metres and autopilot == "ardupilot"
+    position = (forward, right, down) if with_position else (0, 0, 0)
+    return mavlink.MAVLink_landing_target_message(
+        *(t_us, 0, mavlink.MAV_FRAME_BODY_FRD, *angles, length if in_metres else 0, 0, 0, *position, (1, 0, 0, 0)),
+        type=mavlink.LANDING_TARGET_TYPE_LIGHT_BEACON,
+        position_valid=int(with_position),
+    )
+
+
+def vision_position(t_us: int, position_m: Vector, attitude: Rotation) -> Any:
+    numbers = (*position_m.tolist(), *roll_pitch_yaw(attitude))
+    if not all(map(math.isfinite, numbers)):
+        return None
+    unknown_covariance = [math.nan] + [0] * 20
+    return mavlink.MAVLink_vision_position_estimate_message(t_us, *numbers, unknown_covariance)
+
+
+def optical_flow(autopilot: str, t_us: int, flow_rad: Vector, duration_us: int, points: int) -> Any:
+    """`flow_rad` is Δu/fx and Δv/fy over `duration_us`, with the vehicle's rotation left in."""
+    quality = min(255 * points // FULL_QUALITY_POINTS, 255)
+    x_rad, y_rad = flow_rad.tolist()
+    if autopilot == "px4":
+        no_gyro = [math.nan] * 3
+        return mavlink.MAVLink_optical_flow_rad_message(t_us, 0, duration_us, x_rad, y_rad, *no_gyro, 0, quality, 0, -1)
+    rates = x_rad * 1e6 / duration_us, y_rad * 1e6 / duration_us
+    return mavlink.MAVLink_optical_flow_message(t_us, 0, 0, 0, 0, 0, quality, -1, *rates)

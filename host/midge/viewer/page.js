@@ -1,0 +1,152 @@
+"use strict";
+// The page is a function of one snapshot. Names reach it only as text, never as markup.
+const VIEW_WIDTH = 1280, POLL_MS = 50, PLAY_MS = 80, PLOT_S = 10, VECTOR_GAIN = 6;
+const byId = (id) => document.getElementById(id);
+const colour = (id) => `hsl(${((id * 137.508) % 360 + 400) % 360} 90% 66%)`;
+const fixed = (number, digits) => (number === null ? "?" : number.toFixed(digits));
+
+function line(pen, points, style, width) {
+  pen.beginPath();
+  points.forEach(([x, y]) => pen.lineTo(x, y));
+  Object.assign(pen, { strokeStyle: style, lineWidth: width });
+  pen.stroke();
+}
+
+function ring(pen, [x, y], radius, style) {
+  pen.beginPath();
+  pen.arc(x, y, radius, 0, 2 * Math.PI);
+  Object.assign(pen, { strokeStyle: style, lineWidth: 2.5 });
+  pen.stroke();
+}
+
+function label(pen, text, x, y, style) {
+  Object.assign(pen, { font: "bold 22px system-ui, sans-serif", strokeStyle: "#000", lineWidth: 4, fillStyle: style });
+  const place = [Math.max(2, Math.min(x, pen.canvas.width - pen.measureText(text).width - 2)), Math.max(y, 22)];
+  pen.strokeText(text, ...place);
+  pen.fillText(text, ...place);
+}
+
+function drawView(snapshot, image) {
+  const view = byId("view"), scale = VIEW_WIDTH / Math.max(...snapshot.size);
+  [view.width, view.height] = snapshot.size.map((side) => Math.round(side * scale));
+  const pen = view.getContext("2d"), at = ([x, y]) => [(x + 0.5) * scale, (y + 0.5) * scale];
+  Object.assign(pen, { imageSmoothingEnabled: image.width > VIEW_WIDTH / 2, lineJoin: "round" });
+  pen.drawImage(image, 0, 0, view.width, view.height);
+  for (const corner of snapshot.corners) ring(pen, at(corner), 9, "#ffd24a");
+  for (const [x, y, dx, dy] of snapshot.vectors) {
+    ring(pen, at([x, y]), 5, "#ffd24a");
+    line(pen, [at([x, y]), at([x + VECTOR_GAIN * dx, y + VECTOR_GAIN * dy])], "#ffd24a", 3);
+  }
+  for (const track of [...snapshot.markers, ...snapshot.intruders]) line(pen, track.trail.map(at), colour(track.id), 2);
+  for (const marker of snapshot.markers) {
+    const [x, y] = at([marker.x, marker.y]), radius = marker.radius * scale + 7;
+    ring(pen, [x, y], radius, colour(marker.id));
+    label(pen, marker.id, x + radius, y - radius, colour(marker.id));
+  }
+  for (const { id, left, top, right, bottom } of snapshot.intruders) {
+    const box = [[left, top], [right, top], [right, bottom], [left, bottom], [left, top]].map(at);
+    line(pen, box, colour(id), 3);
+    label(pen, id, box[0][0], box[0][1] - 6, colour(id));
+  }
+}
+
+function blinkPattern({ id, pattern_us }) {
+  const canvas = Object.assign(document.createElement("canvas"), { width: 260, height: 32 });
+  const scale = 256 / pattern_us.reduce((sum, time) => sum + time, 0), points = [[2, 29]];
+  pattern_us.forEach((time, index) => {
+    const x = points.at(-1)[0], y = index % 2 ? 29 : 3;
+    points.push([x, y], [x + time * scale, y]);
+  });
+  line(canvas.getContext("2d"), points, colour(id), 3);
+  canvas.title = `${pattern_us.join(", ")} µs`;
+  return canvas;
+}
+
+function named(id) {
+  const name = Object.assign(document.createElement("b"), { textContent: id });
+  name.style.color = colour(id);
+  return name;
+}
+
+function fillTable(id, rows) {
+  const section = byId(id), table = section.querySelector("table");
+  section.hidden = !rows.length;
+  table.replaceChildren();
+  for (const cells of rows) {
+    const row = table.insertRow();
+    for (const cell of cells) row.insertCell().append(cell);
+  }
+}
+
+function drawPlot({ ttc, t_s }) {
+  byId("ttc").hidden = !ttc?.length;
+  if (!ttc?.length) return;
+  const now = ttc.at(-1)[1];
+  byId("ttc-now").textContent = now === null ? "unknown" : now < 0 ? "receding" : `${fixed(now, 2)} s`;
+  const plot = byId("plot"), pen = plot.getContext("2d"), left = 70, bottom = plot.height - 34;
+  // Scaled by the median, since the estimate runs off to infinity whenever the camera hovers.
+  const known = ttc.map(([, value]) => value).filter((value) => value > 0).sort((a, b) => a - b);
+  const top = 2 ** Math.ceil(Math.log2(2 * (known[known.length >> 1] ?? 1)));
+  const span = Math.min(PLOT_S, Math.max(1, Math.ceil(t_s - ttc[0][0])));
+  const at = ([t, value]) => [plot.width - 8 - ((t_s - t) / span) * (plot.width - left - 8), bottom - (value / top) * (bottom - 14)];
+  pen.clearRect(0, 0, plot.width, plot.height);
+  Object.assign(pen, { font: "22px system-ui, sans-serif", fillStyle: "#93a1b0" });
+  for (const value of [0, top / 2, top]) {
+    line(pen, [at([t_s - span, value]), at([t_s, value])], "#2b343f", 2);
+    pen.fillText(`${value} s`, 0, at([t_s, value])[1] + 8);
+  }
+  pen.fillText(`${span} s ago`, left, plot.height - 4);
+  pen.fillText("now", plot.width - 52, plot.height - 4);
+  ttc.slice(1).forEach((point, index) => {
+    const pair = [ttc[index], point];
+    if (pair.every(([, value]) => value > 0)) line(pen, pair.map(at), "#ffd24a", 4);
+  });
+}
+
+let wanted = null;
+async function show(snapshot) {
+  wanted = snapshot;
+  const image = Object.assign(new Image(), { src: snapshot.image });
+  await image.decode();
+  if (wanted !== snapshot) return;
+  document.title = `midge: ${snapshot.title}`;
+  byId("title").textContent = snapshot.title;
+  byId("clock").textContent = `${fixed(snapshot.t_s, 3)} s`;
+  drawView(snapshot, image);
+  drawPlot(snapshot);
+  const place = (track) => `${fixed(track.x, 1)}, ${fixed(track.y, 1)}`;
+  fillTable("markers", snapshot.markers.map((marker) => [named(marker.id), blinkPattern(marker), place(marker)]));
+  fillTable("poses", snapshot.poses.map((p) => [p.body, `${[p.x, p.y, p.z].map((m) => fixed(m, 3)).join(", ")} m`]));
+  fillTable("intruders", snapshot.intruders.map((track) => [named(track.id), place(track)]));
+  fillTable("status", Object.entries(snapshot.status));
+}
+
+async function follow() {
+  try {
+    const snapshot = await (await fetch("snapshot")).json();
+    if (snapshot) await show(snapshot);
+    setTimeout(follow, POLL_MS);
+  } catch {
+    byId("clock").textContent = "stopped";
+    setTimeout(follow, 1000);
+  }
+}
+
+function replay(snapshots) {
+  const slider = byId("slider"), button = byId("play");
+  let timer = null;
+  const go = (index) => show(snapshots[(slider.value = index)]);
+  byId("controls").hidden = false;
+  slider.max = snapshots.length - 1;
+  slider.oninput = () => go(slider.valueAsNumber);
+  button.onclick = () => {
+    timer = timer ? clearInterval(timer) : setInterval(() => go((slider.valueAsNumber + 1) % snapshots.length), PLAY_MS);
+    button.textContent = timer ? "Pause" : "Play";
+  };
+  go(Math.min(snapshots.length >> 1, 25));
+}
+
+const snapshots = JSON.parse(byId("data").textContent);
+if (snapshots === null) follow();
+else if (snapshots.length) replay(snapshots);
+else byId("clock").textContent = "there was no input";
