@@ -49,7 +49,6 @@ def run(arguments: argparse.Namespace) -> None:
         camera = options.open_camera(arguments, *recording.stored_frame_size())
         camera = camera.resized(*arguments.resize) if camera and arguments.resize else camera
     estimator = TimeToContact(roi=arguments.roi, camera=camera, gyro=arguments.gyro, weights=arguments.weights)
-    recording.warm_up(lambda: TimeToContact(fps=30, camera=camera).update, frames=True)
     columns = [(name, "<i4" if name == "points" else "<f4") for name in Estimate._fields]
     dtype = np.dtype([("frame", "<i8"), ("t_s", "<f8"), *columns])
     inputs = [recording.path, arguments.weights, arguments.camera, arguments.gyro]

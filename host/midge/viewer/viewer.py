@@ -45,14 +45,8 @@ class Viewer:
     ) -> None:
         self._history = history = History()
         self._source = source
-        self.notes: dict[str, str] = {}  # a job's own lines for the status table
-        scene = Scene(
-            source.path.name,
-            source.width,
-            source.height,
-            pattern_us,
-            lambda: status(source, board, history.now_us) | self.notes,
-        )
+        width, height = (source.width, source.height) if source.has_events else (0, 0)  # a frame tells its own
+        scene = Scene(source.path.name, width, height, pattern_us, lambda: status(source, board, history.now_us))
         self._report = None if report is None else Report(history, scene)
         with contextlib.ExitStack() as resources:
             if self._report and report is not None:
