@@ -69,4 +69,6 @@ def _digits(column: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def _quoted(text: str) -> str:
+    if text.lstrip().startswith(("=", "+", "-", "@")):  # a spreadsheet would run it as a formula
+        text = f"'{text}"
     return '"' + text.replace('"', '""') + '"' if set(text) & set(',"\r\n') else text
