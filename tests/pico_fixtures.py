@@ -17,6 +17,7 @@ from midge.board.repl import raw_repl
 from tests.support import unavailable
 
 USERS_MAIN_PY = b"import time\nwhile True: print('my robot'); time.sleep_ms(20)\n"
+WITHOUT_PIO = {"/boot.py": b"import sys; sys.modules['rp2'] = sys"}
 READ_TREE = """
 import os
 def tree(folder):
@@ -63,6 +64,13 @@ def recorded_edges(pico, led, periods, timeout_s=60):
             return np.array([edge.t_ns for edge in edges])
         time.sleep(0.05)
     pytest.fail(f"pin {led.pin} made only {len(edges)} edges")
+
+
+def worst_error_us(pico, led, periods=20):
+    """Against one ideal pattern from the first flash since power-on, so that drift would add up."""
+    times_ns = recorded_edges(pico, led, periods)
+    ideal_us = np.cumsum([0, *np.resize(led.pattern_us, len(times_ns) - 1)])
+    return np.ptp(times_ns / 1000 - ideal_us)
 
 
 @pytest.fixture(scope="session")

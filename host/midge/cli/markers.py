@@ -1,7 +1,10 @@
 import argparse
-from typing import TYPE_CHECKING
+import contextlib
+import sys
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
 
-from midge.cli import options
+from midge.cli import options, poses
 
 if TYPE_CHECKING:
     from midge.markers.tracker import MarkerTracker
@@ -23,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_window_argument(parser, default=100)
     options.add_board_argument(parser)
     options.add_out_argument(parser)
+    poses.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -33,8 +37,11 @@ def run(arguments: argparse.Namespace) -> None:
 
     codes = None if arguments.codes is None else read_codes(arguments.codes)
     recording = options.open_source(arguments)
+    estimator = poses.open_estimator(arguments, poses.open_camera(arguments, recording), codes)
+    inputs = [recording.path, arguments.codes, arguments.camera]
     with (
-        open_rows(arguments.out, ROW_DTYPE, inputs=[recording.path, arguments.codes]) as sink,
+        open_rows(arguments.out, ROW_DTYPE, inputs=inputs) as sink,
+        open_rows(arguments.poses, estimator.dtype if estimator else [], inputs=inputs) as pose_sink,
         connect_if(arguments.board) as board,
     ):
         tracker = MarkerTracker(
@@ -47,14 +54,23 @@ def run(arguments: argparse.Namespace) -> None:
             window_us=arguments.window_us,
             board=board,
         )
-        for packet in options.progress(recording, "events"):
-            sink.write(tracker.process(packet))
-        sink.write(tracker.flush())
+        for rows in _tracked(tracker, options.progress(recording, "events")):
+            sink.write(rows)
+            if estimator:
+                pose_sink.write(estimator.process(rows))
     found = len(tracker.tracks())
     summary = f"{found:,} marker{'s' * (found != 1)}, {sink.count:,} blinks in {tracker.events_in:,} events"
-    options.summarise(arguments, summary, board)
-    if found and not arguments.out:
-        _list_markers(tracker)
+    with contextlib.redirect_stdout(sys.stderr if arguments.out or arguments.poses == "-" else sys.stdout):
+        options.summarise(arguments, summary, board)
+        if found and not arguments.out:
+            _list_markers(tracker)
+        if estimator:
+            print(poses.describe(estimator))
+
+
+def _tracked(tracker: "MarkerTracker", packets: Iterable[Any]) -> Iterator[Any]:
+    yield from map(tracker.process, packets)
+    yield tracker.flush()
 
 
 def _list_markers(tracker: "MarkerTracker") -> None:

@@ -1,7 +1,6 @@
 import json
 import shutil
 
-import numpy as np
 import pytest
 
 import midge
@@ -9,9 +8,17 @@ from midge import Led
 from midge.board.ports import open_port
 from midge.board.repl import Repl
 from midge.markers.codes import code_book
-from tests.pico_fixtures import USERS_MAIN_PY, prints, read_files, recorded_edges, repl_of, write_files
+from tests.pico_fixtures import (
+    USERS_MAIN_PY,
+    WITHOUT_PIO,
+    prints,
+    read_files,
+    recorded_edges,
+    repl_of,
+    worst_error_us,
+    write_files,
+)
 
-WITHOUT_PIO = {"/boot.py": b"import sys; sys.modules['rp2'] = sys"}
 HANGS = b"""import machine, midge_marker, time
 def hang():
     time.sleep(0.1)  # for USB to come up
@@ -33,13 +40,6 @@ def pico(emulator, marker_image, tmp_path):
     """A marker that blinks FIRST."""
     with emulator(tmp_path / "edges.txt", shutil.copyfile(marker_image, tmp_path / "flash.bin")) as pico:
         yield pico
-
-
-def worst_error_us(pico, led, periods=20):
-    """Against one ideal pattern from the first flash since power-on, so that drift would add up."""
-    times_ns = recorded_edges(pico, led, periods)
-    ideal_us = np.cumsum([0, *np.resize(led.pattern_us, len(times_ns) - 1)])
-    return np.ptp(times_ns / 1000 - ideal_us)
 
 
 def last_level(pico, pin):

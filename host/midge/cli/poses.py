@@ -1,0 +1,70 @@
+"""The pose options of `midge markers`."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from midge.errors import InputError
+
+if TYPE_CHECKING:
+    from midge.camera import Camera
+    from midge.markers.codes import Marker
+    from midge.pose.estimator import PoseEstimator
+    from midge.sources import Recording
+
+_WITHHELD = {
+    "ambiguous": "ambiguous (the body is too flat or too far away)",
+    "misfit": "did not fit (check position_m, the ids and the camera)",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("pose of the bodies in --codes")
+    lens = group.add_mutually_exclusive_group()
+    lens.add_argument("--camera", metavar="FILE", help="ROS camera_info YAML")
+    lens.add_argument("--fov", type=float, metavar="DEG", help="the horizontal field of view, if it is not calibrated")
+    group.add_argument("--poses", metavar="FILE", help="write the poses to FILE; - is CSV on standard output")
+
+
+def open_camera(arguments: argparse.Namespace, recording: "Recording") -> "Camera | None":
+    from midge.camera import Camera, read_camera
+
+    size = recording.width, recording.height
+    if arguments.fov is not None:
+        if recording.size_inferred:
+            raise InputError(f"{recording.path} does not state its sensor's size, which --fov needs; add --size WxH")
+        return Camera.from_fov(arguments.fov, *size)
+    if arguments.camera is None:
+        return None
+    camera = read_camera(arguments.camera)
+    if recording.size_inferred and size[0] <= camera.width and size[1] <= camera.height:
+        return camera  # the events only show how large the sensor is at least
+    return camera.scaled_to(*size)
+
+
+def open_estimator(
+    arguments: argparse.Namespace, camera: "Camera | None", codes: "Sequence[Marker] | None"
+) -> "PoseEstimator | None":
+    if arguments.poses:
+        if camera is None:
+            raise InputError("--poses needs the camera's calibration: add --camera FILE, or --fov DEG")
+        if arguments.out and Path(arguments.out).resolve() == Path(arguments.poses).resolve():
+            raise InputError(f"--out and --poses are both {arguments.out}; give each its own file")
+    elif camera is None or not any(marker.body for marker in codes or ()):
+        return None
+    from midge.pose.estimator import PoseEstimator
+
+    assert camera
+    return PoseEstimator(camera, codes)
+
+
+def describe(estimator: "PoseEstimator") -> str:
+    lines = []
+    for body, counts in estimator.outcomes().items():
+        parts = [
+            f"{counts['reported']:,} poses" if any(counts.values()) else "4 of its LEDs were never in view at once"
+        ]
+        parts += [f"{counts[outcome]:,} more {why}" for outcome, why in _WITHHELD.items() if counts[outcome]]
+        lines.append(f"{body}: {'; '.join(parts)}")
+    return "\n".join(lines)
