@@ -21,13 +21,14 @@ BODY = np.dtype([("first", "i8"), ("end", "i8"), ("usual_misfit", "f8"), ("outco
 POSE_VALUES = ("x", "y", "z", "qw", "qx", "qy", "qz", "reprojection_px")
 NUMBERED_POSE = np.dtype([("t_us", "i8"), ("body", "i8"), *((name, "f8") for name in POSE_VALUES), ("leds", "i8")])
 
-_BIAS_PX2 = 0.08**2  # what no averaging removes from a centroid
+_BIAS_PX2 = 0.12**2  # what no averaging removes from a centroid
 # A misfit is the cost for each degree of freedom: near 1 if noise explains it.
 _SUSPECT_MISFIT = 9.0
 _CULPRIT_GAIN = 10.0  # how much better the fit must be without an LED, and than without any other
 _MOST_CULPRITS = 3
 _ALWAYS_TRIED = 8  # of more LEDs than this, only those that fit worst are suspects
 _USUAL_STEPS = 1000
+_HARMLESS_PX = 0.35  # a small, still LED can be this far off by the pixel grid alone
 _SLACK_PX, _SLACK_OF_SIZE = 1.0, 0.03  # the worst reprojection error, for a body measured with a ruler
 _SAME_TURN_COS = math.cos(math.radians(3) / 2)
 _RIVAL_COST = 20.0  # odds of e^10 to 1
@@ -119,7 +120,7 @@ def _judge(body: Any, points: Points, lens: Floats, work: Floats, out: Any) -> i
     # A roughly measured body always fits badly, but one that suddenly does has an LED in the wrong place.
     usual = body["usual_misfit"] or max(misfit, 1.0)
     body["usual_misfit"] = usual + (min(max(misfit, 1.0), usual * _SUSPECT_MISFIT) - usual) / _USUAL_STEPS
-    if misfit > usual * _SUSPECT_MISFIT:
+    if misfit > usual * _SUSPECT_MISFIT and error_px > _HARMLESS_PX:
         return MISFIT
 
     doubt = max(misfit, 1.0)
