@@ -74,6 +74,16 @@ def atomic_path(
         staged.unlink(missing_ok=True)
 
 
+def new_folder(path: PathLike) -> Path:
+    """Make a folder for a set of outputs. One that holds anything is refused, so that nothing is overwritten."""
+    folder = Path(path)
+    with writing(folder):
+        if folder.exists() and any(folder.iterdir()):
+            raise InputError(f"{folder}: is not empty; choose a new folder")
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
 def _free_name(target: Path) -> Path:
     tags = itertools.chain(["", ".partial"], (f".partial{number}" for number in itertools.count(2)))
     return next(name for tag in tags if not (name := target.with_stem(target.stem + tag)).exists())
