@@ -6,6 +6,7 @@ import importlib
 # name: (module, summary). The modules are all imported for --help, so they import nothing heavy until `run`.
 SCENES: dict[str, tuple[str, str]] = {
     "markers": ("midge.cli.sim_markers", "blinking LEDs in front of an event camera"),
+    "intruders": ("midge.cli.sim_intruders", "people, animals and drones in a yard, seen from a drone"),
     "zoom": ("midge.cli.sim_zoom", "a camera that nears a photo"),
 }
 
