@@ -13,6 +13,7 @@ COMMANDS = {
     "demo": "run every job on simulated scenes through the virtual board",
     "ttc": "measure optic flow and time to contact",
     "markers": "identify and track blinking LEDs",
+    "intruders": "detect and track moving things",
     "corners": "find 25 corners in each frame with ACT-CORNER",
     "filter": "keep the events that come in bursts, as a blinking LED's do",
     "info": "describe a recording",

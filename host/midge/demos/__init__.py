@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from midge.board.link import connect
 
-JOBS = ("markers", "ttc", "corners")
+JOBS = ("markers", "intruders", "ttc", "corners")
 
 
 class Score(NamedTuple):

@@ -1,0 +1,165 @@
+"""Which tracks are intruders: those that hold corner tracks, and whose edges move unlike the background."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from midge.intruders.feature_tracker import CONSISTENT_LENGTH, Features
+from midge.intruders.geometry import ORIGIN, gap, is_inside, larger, length
+from midge.intruders.history import DEPTH_TICKS, WINDOW_TICKS, Cells, Past, drift_at, longest_lag, slot
+from midge.intruders.jit import kernel, step
+from midge.intruders.matching import REACH, SIDE, peak, vote
+from midge.intruders.probes import agreement
+from midge.intruders.tracks import COAST_TICKS, GATE, Tracks
+
+AIMED_TRAVEL = 3.5  # cells, relative to the background, between the two ticks that are compared
+MIN_MOVE = 1.5  # cells; a shorter move cannot be told from none
+MAX_VOTERS, MIN_ENERGY = 64, 24
+MIN_SHARPNESS = 0.2  # of the match, as a share of a perfect one
+RIGID_MATCH = 0.7
+# What one tick adds to the evidence. A strong track that moves by itself adds up to FOR.
+FOR, FAINT, UNCLEAR, AGAINST = 1.3, -0.15, -0.3, -1.0
+TO_CONFIRM, MAX_EVIDENCE = 4.0, 20.0
+MIN_CORNERS, MIN_TRAVEL, MIN_AGE_TICKS = 4, 2.5, 7
+_TRAVEL_MEMORY = 0.97
+_RECHECK_TICKS = 4  # a track whose evidence is full is checked only this often
+
+Votes = NDArray[np.int32]
+
+
+@step
+def _match(track: Any, place: int, cells: Cells, past: Past, lag: int, votes: Votes) -> tuple[int, int]:
+    """Score the shifts around the track's own motion. Returns the score of a perfect match, and the background's."""
+    for down in range(SIDE):
+        for across in range(SIDE):
+            votes[down, across] = 0
+    stride, seen, perfect, still = track["cells"] // MAX_VOTERS + 1, 0, 0, 0
+    for cell in cells:
+        if cell["label"] == place:
+            point, seen = complex(cell["x"], cell["y"]), seen + 1
+            own, usual = point - track["velocity"] * lag, point - drift_at(past, lag, point)
+            if seen % stride == 0 and is_inside(own, past.extent) and is_inside(usual, past.extent):
+                vote(votes, past, lag, own, cell["sign"])
+                perfect += cell["sign"] ** 2
+                still += cell["sign"] * past.signs[slot(past, lag), int(usual.imag + 0.5), int(usual.real + 0.5)]
+    return perfect, still
+
+
+@step
+def _shoulder(votes: Votes, row: int, column: int, strong: bool) -> float:
+    """The score beside the peak, which is as high as the peak for a patch of light.
+
+    A fast, solid object leaves a broad smear too, but a strong one. It is held against the mean instead.
+    """
+    across = votes[row, max(column - 2, 0)] + votes[row, min(column + 2, SIDE - 1)]
+    down = votes[max(row - 2, 0), column] + votes[min(row + 2, SIDE - 1), column]
+    shoulder, total = min(across, down) / 2, 0
+    for place in range(SIDE * SIDE):
+        total += votes[place // SIDE, place % SIDE]
+    return max(float(min(shoulder, total / SIDE**2) if strong else shoulder), 0.0)
+
+
+@step
+def _is_background(track: Any, moved: complex, usual: complex, probes: Cells, past: Past, lag: int) -> bool:
+    """Whether the rest of the image moved as the track did, whatever the estimate of its motion says."""
+    scores, count = (0, 0, 0), 0
+    for motion in (-moved, usual, moved):
+        score, count = agreement(probes, past, lag, motion, track)
+        scores = scores[1], scores[2], score
+    chance, as_usual, as_track = max(scores[0], 0), scores[1], scores[2]
+    if length(moved) < MIN_MOVE:
+        return as_usual - as_track < 20  # it stands still in the image, so the background must surely move
+    return as_track - chance > 14 and (as_track - chance) ** 2 > 5 * count and as_track > 0.8 * as_usual
+
+
+@step
+def _could_be_parallax(moved: complex, usual: complex) -> bool:
+    """Something nearer or further than the background moves the same way, at another speed."""
+    if length(usual) < 0.5:
+        return False
+    ratio = moved * usual.conjugate() * (1 / length(usual) ** 2)
+    return 0.2 < ratio.real < 5 and abs(ratio.imag) < 0.35 * ratio.real
+
+
+@step
+def _verdict(
+    track: Any, place: int, cells: Cells, past: Past, probes: Cells, probe_age: int, votes: Votes, gamma: float
+) -> float:
+    """Were its edges where its own motion says, and not where the background's does?"""
+    own = track["velocity"] - drift_at(past, 1, track["centre"])
+    lag = int(AIMED_TRAVEL / (length(own) + 1e-3) + 0.5)
+    lag = max(min(lag, DEPTH_TICKS - 3, track["age_ticks"] + 6, longest_lag(past)), WINDOW_TICKS)
+    perfect, still = _match(track, place, cells, past, lag, votes)
+    if perfect < MIN_ENERGY:
+        return FAINT
+    shift = peak(votes)
+    row, column = int(shift.imag) + REACH, int(shift.real) + REACH
+    best, found = votes[row, column], own * lag - shift
+    if still > 0.8 * best and length(own) * lag > MIN_MOVE:
+        return AGAINST
+    sharp = best - _shoulder(votes, row, column, track["weight"] > 2.5 * track["cells"]) > MIN_SHARPNESS * perfect
+    same_way = (found * own.conjugate()).real > 0.4 * length(found) * length(own)
+    if not (sharp and same_way and still < 0.5 * best and length(found) > MIN_MOVE - 0.1):
+        return UNCLEAR
+    moved, usual = track["velocity"] * lag - shift, drift_at(past, lag, track["centre"])
+    if _is_background(track, moved, usual, probes, past, lag + probe_age):
+        return AGAINST
+    gain = min(0.3 + track["weight"] / (60 * gamma), FOR)
+    if not track["confirmed"] and _could_be_parallax(moved, usual):
+        return 0.0 if best > RIGID_MATCH * perfect else gain / 2
+    return float(gain)
+
+
+@kernel
+def weigh(tracks: Tracks, cells: Cells, past: Past, probes: Cells, probe_age_ticks: int, gamma: float) -> None:
+    votes = np.empty((SIDE, SIDE), np.int32)
+    for place in range(len(tracks)):
+        track = tracks[place]
+        if track["unseen_ticks"] or track["merged"]:
+            continue
+        track["travel"] = _TRAVEL_MEMORY * track["travel"] + track["velocity"] - drift_at(past, 1, track["centre"])
+        if track["age_ticks"] >= 2 and (track["evidence"] < MAX_EVIDENCE - 2 or past.tick % _RECHECK_TICKS == 0):
+            verdict = _verdict(track, place, cells, past, probes, probe_age_ticks, votes, gamma)
+            track["evidence"] = min(max(track["evidence"] + verdict, 0.0), MAX_EVIDENCE)
+            track["confirmed"] &= track["evidence"] > 0
+
+
+@step
+def _take_lost_id(tracks: Tracks, track: Any) -> int:
+    """The id of the lost intruder that would be nearest by now, had it gone on or stopped; else 0."""
+    best, least = -1, 1.0
+    for place in range(len(tracks)):
+        lost = tracks[place]
+        if lost["id"] and lost["unseen_ticks"] > COAST_TICKS and not lost["merged"]:
+            coasted = lost["velocity"] * lost["unseen_ticks"]
+            miss = length(track["centre"] - lost["centre"] + coasted * (1 / 3))
+            distance = miss / (GATE + larger(lost["size"]) + length(coasted))
+            if distance < least:
+                best, least = place, distance
+    if best < 0:
+        return 0
+    tracks[best]["merged"] = True
+    return int(tracks[best]["id"])
+
+
+@kernel
+def confirm(tracks: Tracks, features: Features, cell_px: int, gamma: float, last_id: int) -> int:
+    """Count the candidates' corners, give ids to those that have shown enough, and return the highest id so far."""
+    for track in tracks:
+        if track["confirmed"] or track["unseen_ticks"] or track["merged"]:
+            continue
+        for feature in features:
+            point = ORIGIN + complex(feature["x"] / cell_px, feature["y"] / cell_px)
+            near = larger(gap(track["centre"], track["size"], point, 0j)) < GATE
+            track["corners"] += near and feature["length"] >= CONSISTENT_LENGTH * gamma
+        track["confirmed"] = (
+            track["evidence"] >= TO_CONFIRM
+            and track["corners"] >= MIN_CORNERS * gamma
+            and length(track["travel"]) >= MIN_TRAVEL
+            and track["age_ticks"] >= MIN_AGE_TICKS
+        )
+        if track["confirmed"] and not track["id"]:
+            track["id"] = _take_lost_id(tracks, track) or last_id + 1
+            last_id = max(last_id, track["id"])
+    return last_id

@@ -1,0 +1,156 @@
+"""Events in, a numbered box for each intruder out, every 10 ms."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from midge.errors import InputError
+from midge.events import Events, check_sensor, from_columns
+from midge.intruders.feature_tracker import FEATURE_DTYPE, Features
+from midge.intruders.packets import ROW_DTYPE, TICK_US, Rows, first_from, on_sensor
+from midge.intruders.paper import PaperScheme
+from midge.intruders.sampling import Pacer, Sampler
+from midge.intruders.scheme import Scheme
+from midge.intruders.tracks import MEMORY_TICKS
+from midge.sources.imu import IMU_DTYPE, Imu
+
+PRESETS: dict[str, Callable[[int, int, Sampler], Scheme | PaperScheme]] = {"default": Scheme, "paper": PaperScheme}
+_PAUSE_US = (MEMORY_TICKS + 1) * TICK_US  # after this long without an event, nothing is left to forget
+_NO_IMU = np.empty(0, IMU_DTYPE)
+
+
+class IntruderMonitor:
+    """Reports what moves unlike the background.
+
+    `gamma` is the share of the events that is used, drawn by `seed`. `preset="paper"` runs the paper's scheme alone.
+    `imu` gives packets of gyro samples, as `recording.imu()` does; they are drawn as their time comes.
+    With `keep_up`, which may be a Pacer with its own clock, γ drops below `gamma` while the monitor is too slow.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        height: int,
+        gamma: float = 1.0,
+        *,
+        preset: str = "default",
+        seed: int = 0,
+        imu: Iterable[Imu] = (),
+        keep_up: bool | Pacer = False,
+    ) -> None:
+        check_sensor(width, height)
+        if preset not in PRESETS:
+            raise InputError(f"{preset!r} is not a preset; give one of {', '.join(PRESETS)}")
+        if not 0 <= gamma <= 1:
+            raise InputError(f"gamma is the share of the events to use, from 0 to 1, not {gamma}")
+        if gamma == 0 and preset != "paper":
+            raise InputError("gamma must be above 0: only the paper preset can run on corner tracks alone")
+        if seed < 0:
+            raise InputError(f"a seed is a whole number from 0, not {seed}")
+        self.width, self.height = operator.index(width), operator.index(height)
+        self._max_gamma, self._sampler = float(gamma), Sampler(float(gamma), seed)
+        self._scheme = PRESETS[preset](self.width, self.height, self._sampler)
+        self._pacer = Pacer() if keep_up is True else keep_up or None
+        if self._pacer:
+            _warm_up(preset)
+        self._imu, self._imu_packets = _NO_IMU, iter(imu)
+        self._due_us: int | None = None  # the time of the next rows
+        self._fed_us = 0  # the same, when the latest event came
+
+    @property
+    def gamma(self) -> float:
+        """The share of the events that is being used now."""
+        return self._sampler.gamma
+
+    @property
+    def events_in(self) -> int:
+        return self._sampler.offered
+
+    @property
+    def intruders_seen(self) -> int:
+        """Ids count up from 1 to this."""
+        return self._scheme.last_id
+
+    @property
+    def shed_share(self) -> float:
+        """The share of all events so far that sampling left out."""
+        return 1 - self._sampler.taken / self._sampler.offered if self._sampler.offered else 0.0
+
+    @property
+    def background_px_per_s(self) -> tuple[float, float]:
+        """How fast the background moves at the image's centre, along x and y."""
+        velocity = self._scheme.background_px_per_s
+        return velocity.real, velocity.imag
+
+    @property
+    def corners(self) -> Features:
+        """The corner events that the last `process` found: t, x, y, p, their feature `track` and its `length`."""
+        return _joined(self._scheme.features, FEATURE_DTYPE)
+
+    def add_imu(self, samples: Imu) -> None:
+        """For a gyro that cannot be given as `imu`. Add samples before the events of their time."""
+        if not isinstance(samples, np.ndarray) or samples.dtype != IMU_DTYPE or samples.ndim != 1:
+            raise InputError(f"IMU samples are a 1-D structured array of {IMU_DTYPE}")
+        self._imu = _joined([self._imu, np.ascontiguousarray(samples)], IMU_DTYPE)
+
+    def process(self, packet: Events, *, until_us: int | None = None, behind_us: int = 0) -> Rows:
+        """The rows that are now complete. Those for the time T come once an event at T or later does.
+
+        A live source may also say that no more events will come before `until_us`, and how far the packet's end is
+        behind the sensor.
+        """
+        started_s = self._pacer.clock() if self._pacer else 0.0
+        events, start = on_sensor(packet, self.width, self.height), 0
+        rows: list[Rows] = []
+        self._scheme.features.clear()
+        while start < len(events):
+            self._fed_us = self._advance(events["t"].item(start), rows)
+            end = first_from(events, start, self._fed_us)
+            self._scheme.feed(events[start:end])
+            start = end
+        if until_us is not None and self._due_us is not None:
+            self._advance(int(until_us), rows)
+        if self._pacer and self._due_us is not None:
+            busy_s = self._pacer.clock() - started_s
+            self._sampler.gamma = self._pacer.adapt(self.gamma, self._max_gamma, busy_s, self._due_us, behind_us)
+        return _joined(rows, ROW_DTYPE)
+
+    def _advance(self, t_us: int, rows: list[Rows]) -> int:
+        """Close every tick that ends by `t_us`, and return the end of the next."""
+        while self._due_us is not None and self._due_us <= min(t_us, self._fed_us + _PAUSE_US):
+            rows.append(self._scheme.report(self._due_us, self._take_imu(self._due_us)))
+            self._due_us += TICK_US
+        if self._due_us is None or self._due_us <= t_us:
+            self._due_us = (t_us // TICK_US + 1) * TICK_US
+        return self._due_us
+
+    def _take_imu(self, end_us: int) -> Imu:
+        """The samples of the tick that ends at `end_us`."""
+        while not (len(self._imu) and self._imu["t"].item(-1) >= end_us):
+            if (samples := next(self._imu_packets, None)) is None:
+                break
+            self._imu = self._imu[first_from(self._imu, 0, end_us - TICK_US) :]
+            self.add_imu(samples)
+        if not len(self._imu):
+            return _NO_IMU
+        first, end = first_from(self._imu, 0, end_us - TICK_US), first_from(self._imu, 0, end_us)
+        taken, self._imu = self._imu[first:end], self._imu[end:]
+        return taken
+
+
+@functools.cache
+def _warm_up(preset: str) -> None:
+    """Load every kernel now, since a live source will not wait: a line that moves for 0.2 s needs them all."""
+    t_us = np.arange(0, 200_000, 20)
+    spare = IntruderMonitor(64, 64, 0.9, preset=preset)
+    spare.add_imu(np.zeros(1, IMU_DTYPE))
+    spare.process(from_columns(t_us, t_us // 4000, 20 + t_us // 20 % 16, np.ones_like(t_us)))
+
+
+def _joined(parts: list[NDArray[Any]], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Several times faster than np.concatenate, for structured arrays."""
+    return parts[0] if len(parts) == 1 else np.frombuffer(bytearray().join(part.tobytes() for part in parts), dtype)
