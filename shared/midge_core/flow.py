@@ -31,7 +31,8 @@ if TYPE_CHECKING:
 MAX_WORKING_PIXELS, MAX_WORKING_SIDE, MIN_WORKING_SIDE = 40_000, 512, 24
 MIN_SIDE_FOR_LEVEL_1 = 64  # a smaller frame's corners are sought in the frame itself
 TILES, TILE_OVERLAP = 4, 4
-TILE_EFFORT = 60
+TILE_EFFORT = 60  # in the budget's units
+PLENTY = MAX_VECTORS * 9 // 10
 RECRUITS_A_TILE = MAX_VECTORS // TILES
 
 
@@ -101,7 +102,7 @@ class OpticFlow:
         self._tile_size = self._plans[0][0][2]
         self._tile = bytearray((self._tile_size >> 16) * (self._tile_size & 0xFFFF))
         self._table, self._corners, self._candidates = fold(weights), words(CORNER_WORDS), words(CANDIDATE_WORDS)
-        self._turn = 0
+        self._turn, self._resting = 0, False
 
     def _plan_scaling(self, width: int, height: int, roi: "Roi") -> "tuple[int, int]":
         """Returns the working frame's size."""
@@ -135,13 +136,19 @@ class OpticFlow:
         count: int = kernels.track(frame, self._pyramids, state, vectors)
         self.count = count
         kernels.fit_affine(vectors, count, state)
-        affordable = max(BUDGET - state[SPENT], 0) // TILE_EFFORT
-        self._recruit(frame, min(1 + affordable, TILES) if count < MAX_VECTORS // 2 else 1)
+        self._recruit(frame, self._tiles_to_search())
         return count
 
     def is_unchanged(self) -> bool:
         """Whether the last two frames have the very same pyramid, which a sensor's noise never allows."""
         return bool(self._kernels.halves_match(self._pyramids, len(self._pyramids) // 2))
+
+    def _tiles_to_search(self) -> int:
+        """As many as the budget allows when points are few, and one on every second frame when they are plenty."""
+        self._resting = not self._resting and self.count >= PLENTY
+        if self.count < MAX_VECTORS // 2:
+            return min(1 + max(BUDGET - self.state[SPENT], 0) // TILE_EFFORT, TILES)
+        return 0 if self._resting else 1
 
     def _recruit(self, frame: "bytes | bytearray | memoryview", tile_count: int) -> None:
         """ACT-CORNER's strongest corners cluster, so its agents search a quarter of the frame at a time."""

@@ -186,7 +186,8 @@ def refine(frame: ptr8, state: ptr32, point: int, x: int, y: int) -> tuple[int, 
         x, y = x + right, y + down
         texture = times(state[SCRATCH + XX] + state[SCRATCH + YY], min(gain * gain >> GAIN_BITS, FACTOR_ONE))
         if max(abs(right), abs(down)) <= SETTLED:
-            mismatch = left if left < texture >> MISMATCH_BITS else -1
+            # Faint texture is enough to go on with a fit, but not to start one.
+            mismatch = left if left < shifted(texture, MISMATCH_BITS - int(state[INLIERS] > 0)) else -1
             break
         if left > texture >> (MISMATCH_BITS - 1):
             break
