@@ -49,8 +49,8 @@ def spline_weights(centre: int) -> tuple[int, int]:
     return after + PIXEL // 2 - fraction, after
 
 
-def sample(frame: ptr8, width: int, x: int, y: int, work: ptr32, patch: int, scratch: int) -> int:
-    """Fill a patch, and return a measure of its light.
+def sample(frame: ptr8, width: int, x: int, y: int, work: ptr32, patch: int, scratch: int) -> tuple[int, int]:
+    """Fill a patch, and return measures of its light and its contrast.
 
     The spline runs over sums of two neighbours. That blurs alike at every fraction of a pixel, which bilinear
     interpolation does not, and its bias there would swamp a slow approach.
@@ -73,11 +73,12 @@ def sample(frame: ptr8, width: int, x: int, y: int, work: ptr32, patch: int, scr
             level = ((upper + lower) << PIXEL_BITS) + before * (work[row + column] - lower)
             work[line + column] = (level + after * (work[row + column + 3 * SIDE] - upper)) >> (2 * PIXEL_BITS - 1)
         row += SIDE
-    light = 0
+    light, contrast, last = 0, 0, work[patch]
     for line in range(patch + SIDE + 1, patch + PATCH_WORDS, 3 * SIDE):
         for column in unrolled(0, WINDOW, 3):
-            light += work[line + column]
-    return light
+            level = work[line + column]
+            light, contrast, last = light + level, contrast + abs(level - last), level
+    return light, contrast
 
 
 def sum_products(work: ptr32, scratch: int, count: int, share_q16: int) -> None:

@@ -4,6 +4,7 @@ from midge_core.kernels.act_corner import CORNER_COUNT
 from midge_core.kernels.fixed_point import smaller_eigenvalue
 from midge_core.kernels.lucas_kanade import PIXEL, PIXEL_BITS, patch_fits, sample
 from midge_core.kernels.tracks import (
+    CONTRAST,
     FIRST_VARIANCE,
     LIGHT,
     NO_VECTOR,
@@ -109,7 +110,8 @@ def recruit(frame: ptr8, candidates: ptr32, state: ptr32, most: int) -> int:
         candidates[at + WORTH] = 0
         if not is_crowded(state, x, y):
             state[point + WORTH], state[point + PLACE_X], state[point + PLACE_Y] = worth, x, y
-            state[point + LIGHT] = sample(frame, size & 0xFFFF, x, y, state, state[point + PATCH], SCRATCH)
+            light, contrast = sample(frame, size & 0xFFFF, x, y, state, state[point + PATCH], SCRATCH)
+            state[point + LIGHT], state[point + CONTRAST] = light, contrast
             state[point + OWN_U], state[point + OWN_V], state[point + OWN_VARIANCE] = 0, 0, FIRST_VARIANCE
             state[point + VECTOR] = NO_VECTOR
             point, recruited = weakest_track(state), recruited + 1

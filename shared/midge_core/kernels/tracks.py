@@ -77,7 +77,8 @@ OWN_U = const(7)  # the Kalman filter's state: the point's flow less the field's
 OWN_V = const(8)
 OWN_VARIANCE = const(9)  # px² in Q14
 VECTOR = const(10)  # an offset into the last frame's vectors, or NO_VECTOR
-TRACK_WORDS = const(11)
+CONTRAST = const(11)  # of its patch
+TRACK_WORDS = const(12)
 NO_VECTOR = const(-1)
 
 # Offsets into the state. It starts with the model of the last frame's flow.
@@ -90,7 +91,8 @@ NEW_LIGHT = const(SIZE + 5)
 SPARE_LIGHT = const(SIZE + 6)
 SPARE_X = const(SIZE + 7)
 SPARE_Y = const(SIZE + 8)
-EXPECTED = const(SIZE + 9)  # a field
+SPARE_CONTRAST = const(SIZE + 9)
+EXPECTED = const(SIZE + 10)  # a field
 SCRATCH = const(EXPECTED + UNKNOWNS)
 SPENT = const(SCRATCH + EFFORT)
 TRACKS = const(SCRATCH + SCRATCH_WORDS)
@@ -173,11 +175,11 @@ def refine(frame: ptr8, state: ptr32, point: int, x: int, y: int) -> tuple[int, 
     for _ in range(FINE_STEPS):
         if not patch_fits(x, y, state[SIZE]):
             break
-        light = sample(frame, state[SIZE] & 0xFFFF, x, y, state, spare, SCRATCH)
-        state[SPARE_X], state[SPARE_Y], state[SPARE_LIGHT] = x, y, light
+        light, contrast = sample(frame, state[SIZE] & 0xFFFF, x, y, state, spare, SCRATCH)
+        state[SPARE_X], state[SPARE_Y], state[SPARE_LIGHT], state[SPARE_CONTRAST] = x, y, light, contrast
         state[SPENT] += PATCH_EFFORT
         gain = quotient(state[NEW_LIGHT] + light, state[OLD_LIGHT] + state[point + LIGHT], GAIN_BITS, 1)
-        if gain < MIN_GAIN:
+        if gain < MIN_GAIN or contrast < state[point + CONTRAST] >> 2:  # fine texture differs little from a blank
             break
         compare_patches(state, state[point + PATCH], spare, gain, zoom, SCRATCH)
         right, down = step(state, SCRATCH, DAMPING_BITS)
@@ -243,7 +245,7 @@ def adopt_spare(state: ptr32, point: int) -> None:
     state[NEW_LIGHT] += state[SPARE_LIGHT]
     state[point + PATCH], state[SPARE_PATCH] = state[SPARE_PATCH], state[point + PATCH]
     state[point + PLACE_X], state[point + PLACE_Y] = state[SPARE_X], state[SPARE_Y]
-    state[point + LIGHT] = state[SPARE_LIGHT]
+    state[point + LIGHT], state[point + CONTRAST] = state[SPARE_LIGHT], state[SPARE_CONTRAST]
 
 
 @viper
