@@ -61,11 +61,12 @@ def test_bad_usage_writes_nothing(midge_cli, tmp_path, count, flags, message):
 class StandInWebcam:
     """Number 1 gives 10 frames at 20 a second, and is then unplugged."""
 
-    released = 0
+    in_use = 0
 
     def __init__(self, number):
         self.isOpened, self.getBackendName = lambda: number == 1, lambda: "V4L2"
         self.count = 0
+        StandInWebcam.in_use += 1
 
     def read(self):
         self.count += 1
@@ -75,13 +76,13 @@ class StandInWebcam:
         return {cv2.CAP_PROP_POS_MSEC: 123_456 + 50.0 * self.count}[name]
 
     def release(self):
-        StandInWebcam.released += 1
+        StandInWebcam.in_use -= 1
 
 
 def test_a_webcam(monkeypatch, midge_cli):
     monkeypatch.setattr(cv2, "VideoCapture", StandInWebcam)
     status, out, _ = midge_cli("ttc", "webcam:1", "--end", "0.29s", "--out", "-")
-    assert (status, StandInWebcam.released) == (0, 1)
+    assert (status, StandInWebcam.in_use) == (0, 0)
     assert table(out)["ttc_s"] == pytest.approx(approach()[1][:5] / 20, rel=0.03)
     for name, expected, message in (("1", 3, "stopped giving"), ("0", 3, "cannot open"), ("x", 2, "by its number")):
         status, _, error = midge_cli("ttc", f"webcam:{name}")
