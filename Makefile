@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip --disable-pip-version-check install --quiet --constraint constraints.txt
-KERNEL_SOURCES := setup.py $(wildcard shared/midge_core/kernels/*.py host/midge/compiler/*.py)
+KERNEL_SOURCES := setup.py host/midge/_packets.pyx $(wildcard shared/midge_core/kernels/*.py host/midge/compiler/*.py)
 
 .PHONY: demo test lint bench install-check clean
 
@@ -24,7 +24,7 @@ install-check: .venv/test.stamp
 	tools/check_install.sh
 
 clean:
-	rm -rf .venv build dist shared/midge_core/_kernels.*.so
+	rm -rf .venv build dist shared/midge_core/_kernels.*.so host/midge/_packets.*.so
 
 .venv/pip.stamp:
 	$(PYTHON) -m venv .venv

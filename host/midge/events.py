@@ -5,10 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from midge._packets import interleave
 from midge.errors import InputError
 
 EVENT_DTYPE = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("p", "u1")])
 MAX_SENSOR_SIDE_PX = 2048
+_INT64 = np.dtype(np.int64)
+_PIXEL_TYPES = tuple(map(np.dtype, ("i2", "u2", "i4", "u4", "i8")))  # those that `interleave` takes as they are
+_POLARITY_TYPES = tuple(map(np.dtype, ("?", "i1", "u1", "i8")))
 
 Events = NDArray[Any]
 NO_EVENTS = np.empty(0, EVENT_DTYPE)
@@ -22,14 +26,21 @@ def check_sensor(width: int, height: int) -> None:
 def from_columns(t_us: NDArray[Any], x: NDArray[Any], y: NDArray[Any], polarity: NDArray[Any]) -> Events:
     """Polarity is ON where it is positive, so 0/1, ±1 and booleans all work."""
     events = np.empty(len(t_us), EVENT_DTYPE)
-    for name, column in (("x", x), ("y", y)):
-        # Checked before narrowing to 16 bits, which would wrap a bad value onto the sensor.
-        if column.dtype != np.uint16 and len(column) and not 0 <= column.min() <= column.max() < MAX_SENSOR_SIDE_PX:
-            raise InputError(f"{name} runs from {column.min()} to {column.max()}, outside any supported sensor")
-        events[name] = column
-    events["t"] = t_us
-    events["p"] = polarity > 0
+    pixel_type = x.dtype if x.dtype == y.dtype and x.dtype in _PIXEL_TYPES else _INT64
+    if polarity.dtype not in _POLARITY_TYPES:
+        polarity = polarity > 0
+    columns = _pixels(x, pixel_type), _pixels(y, pixel_type), polarity
+    # Checked before narrowing to 16 bits, which would wrap a bad value onto the sensor.
+    if not 0 <= interleave(events, np.asarray(t_us, _INT64), *columns) < MAX_SENSOR_SIDE_PX and pixel_type != np.uint16:
+        name, column = ("y", y) if 0 <= x.min() <= x.max() < MAX_SENSOR_SIDE_PX else ("x", x)
+        raise InputError(f"{name} runs from {column.min()} to {column.max()}, outside any supported sensor")
     return events
+
+
+def _pixels(column: NDArray[Any], pixel_type: np.dtype[Any]) -> NDArray[Any]:
+    if column.dtype.kind == "f":  # NaN, infinity and -0.5 must stay off the sensor
+        column = np.where((column >= 0) & (column < MAX_SENSOR_SIDE_PX), column, -1)
+    return np.asarray(column, pixel_type)
 
 
 def as_events(packet: Events) -> Events:

@@ -4,13 +4,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
 from midge.errors import InputError
 from midge.events import Events
 from midge.sources.imu import Imu
+
+if TYPE_CHECKING:
+    from midge.board.link import Board
 
 MAX_PACKET_EVENTS = 1 << 16
 IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp")
@@ -36,6 +39,7 @@ class Hints:
     time_unit: str | None = None
     topic: str | None = None
     biases: Mapping[str, int] = field(default_factory=dict)
+    resize: Size | None = None
     meter: Meter = field(default_factory=Meter)  # where the reader reports back
 
 
@@ -53,6 +57,8 @@ class Source:
     wrap_us: int | None = None  # the period of the events' stamps
     checks_bounds: bool = False  # the decoder itself refuses events outside `size`
     imu: Callable[[], Iterator[Imu]] | None = None  # None if the file holds no inertial samples
+    frame_size: Size | None = None  # if it is known without reading a frame
+    board: "Board | None" = None  # whose own sensor this is
 
 
 class CutShortError(Exception):

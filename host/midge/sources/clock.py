@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from midge._packets import is_ordered
+
 JITTER_US = 50_000  # a longer step, either way, is a leap
 LOOKAHEAD = 16  # a leap is judged by the stamp this many places later, so up to this many wild stamps are caught
 RETURN_US = 1_000_000  # that stamp is back on the old clock if it is at most this much later
@@ -45,8 +47,8 @@ class Clock:
             if len(t) <= 2 * LOOKAHEAD and not final:
                 return 0
             self._start(t[: 2 * LOOKAHEAD + 1].tolist())
-        stamps = t.copy()  # aligned, so that NumPy's vector loops apply
-        ordered = stamps[0] >= self._highest and not np.count_nonzero(stamps[1:] < stamps[:-1])
+        ordered = is_ordered(t, self._highest)
+        stamps = t if ordered and not self._offset_us else t.copy()  # `t` is about to change
         highest = stamps if ordered else np.maximum(np.maximum.accumulate(stamps), self._highest)
         if not ordered and (highest - stamps).max() > JITTER_US:
             return self._advance_through_leaps(t, final)

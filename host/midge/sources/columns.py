@@ -100,13 +100,15 @@ class Timescale:
                 f"give their unit, such as --time-unit {'ns' if self._whole else 'us'}"
             )
 
-    def events(self, t: NDArray[Any], x: NDArray[Any], y: NDArray[Any], polarity: NDArray[Any]) -> Events:
+    def events(
+        self, t: NDArray[Any], x: NDArray[Any], y: NDArray[Any], polarity: NDArray[Any], *, offset_us: int = 0
+    ) -> Events:
         if not all(map(_is_whole, (x, y, polarity))):
             raise InputError("x, y and polarity must be whole numbers; round them, or check the order with --columns")
-        return from_columns(self._to_us(t), x, y, polarity)
+        return from_columns(self._to_us(t) + np.int64(offset_us) if offset_us else self._to_us(t), x, y, polarity)
 
     def _to_us(self, t: NDArray[Any]) -> NDArray[Any]:
-        if t.dtype.kind == "i" and self._unit_ns == 1000:
+        if t.dtype.kind in "iu" and np.can_cast(t.dtype, np.int64) and self._unit_ns == 1000:
             return t
         if len(t) and not max(float(t.max()), -float(t.min())) * self._unit_ns < _MAX_US * 1000:
             raise InputError("has a time that is not a number, or is too large; remove that row, or check --time-unit")

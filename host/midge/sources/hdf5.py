@@ -59,11 +59,9 @@ def open_file(path: Path, hints: Hints) -> Source:
 def _packets(path: Path, names: Sequence[str], timescale: Timescale, offset_us: int, meter: Meter) -> Iterator[Events]:
     with _opened(path) as file:
         rows = len(file[names[0]])
-        for index, columns in enumerate(zip(*(_pieces(file[name]) for name in names), strict=True)):
+        for index, (t, x, y, polarity) in enumerate(zip(*(_pieces(file[name]) for name in names), strict=True)):
             meter.share_read = (index + 1) * MAX_PACKET_EVENTS / rows
-            events = timescale.events(*columns)
-            events["t"] += offset_us
-            yield events
+            yield timescale.events(t, x, y, polarity, offset_us=offset_us)
 
 
 def _pieces(dataset: Any) -> Iterator[Any]:

@@ -83,6 +83,7 @@ class DeviceRecording(LiveRecording):
     def _since_arrival_us(self) -> int:
         if self._arrival_s is None:  # the device has only now opened, which can take seconds
             self._zero_s = self._arrival_s = time.perf_counter()
+            return 0
         return round((time.perf_counter() - self._arrival_s) * 1e6)
 
     def _arrived(self, first_stamp_us: int, last_stamp_us: int) -> int:

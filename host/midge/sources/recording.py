@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from midge._packets import extent_of
 from midge.errors import InputError
 from midge.events import EVENT_DTYPE, Events, check_sensor
 from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Meter, Picture, Size, Source, blaming
@@ -60,6 +61,7 @@ class Recording:
         self.has_events = source.packets is not None
         self.has_frames = source.pictures is not None
         self.has_imu = source.imu is not None
+        self.board = source.board  # of `board:`; a job that is given it runs its kernels there
         self._source = source
         self._meter = meter or Meter()
         self._share_of_window = 0.0
@@ -127,6 +129,8 @@ class Recording:
     def stored_frame_size(self) -> Size:
         """Of the first frame, before any resizing."""
         self.require_frames()
+        if self._source.frame_size:
+            return self._source.frame_size
         height, width = next(self._stored_pictures())[1].shape[:2]
         return width, height
 
@@ -202,7 +206,7 @@ class Recording:
             if not len(packet):
                 yield packet
                 continue
-            extent[:] = (max(side, int(packet[axis].copy().max()) + 1) for side, axis in zip(extent, "xy", strict=True))
+            extent[:] = map(max, extent, extent_of(packet))
             if self._size is None:
                 check_sensor(*extent)
             elif extent[0] > self._size[0] or extent[1] > self._size[1]:

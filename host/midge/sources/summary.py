@@ -4,8 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
-
+from midge._packets import count_on
 from midge.sources import Recording, as_recording
 
 Progress = Callable[[Iterable[Any], str], Iterable[Any]]  # wraps packets or frames; the text is their unit
@@ -27,7 +26,7 @@ def info(source: Recording | str | os.PathLike[str], *, progress: Progress = no_
             start_us = int(packet["t"][0])
         end_us = int(packet["t"][-1])
         events += len(packet)
-        on_events += int(np.count_nonzero(packet["p"]))
+        on_events += count_on(packet)
     counts_frames = recording.has_frames and not (recording.live and recording.has_events)  # that would be a second run
     for frame in progress(recording.frames(), "frames") if counts_frames else ():
         if not events:

@@ -1,4 +1,4 @@
-"""Events as lines of text. NumPy parses whole blocks; a block that it refuses is tidied line by line."""
+"""Events as lines of text. A block goes to a strict fast parser, else to NumPy, else is tidied line by line."""
 
 import csv
 import re
@@ -11,6 +11,7 @@ from typing import TextIO
 
 import numpy as np
 
+from midge._packets import parse_rows
 from midge.errors import InputError
 from midge.events import Events
 from midge.sources.base import CutShortError, Hints, Meter, Source, damaged
@@ -47,6 +48,10 @@ def _packets(path: Path, layout: Layout, meter: Meter) -> Iterator[Events]:
             respelled = block
             for old, new in respellings.items():
                 respelled = respelled.replace(old, new)
+            if (events := _plain_rows(respelled, dtype, layout)) is not None:
+                yield events
+                lines_read += len(events)
+                continue
             lines = respelled.split("\n")
             try:
                 if respelled.isspace():
@@ -58,6 +63,15 @@ def _packets(path: Path, layout: Layout, meter: Meter) -> Iterator[Events]:
             else:
                 yield events
             lines_read += len(lines) - 1
+
+
+def _plain_rows(block: str, dtype: np.dtype[np.void], layout: Layout) -> Events | None:
+    """The commonest kind of block, several times faster than NumPy reads it."""
+    decimal = [dtype[position] != np.int64 for position in range(layout.field_count)]
+    rows = np.empty((len(block) // (2 * layout.field_count), layout.field_count), np.int64)
+    if (count := parse_rows(block.encode(), ord(layout.separator or " "), bytes(decimal), rows)) < 0:
+        return None
+    return layout.timescale.events(*(rows[:count, index].view(dtype[index]) for index in layout.roles.positions))
 
 
 def _row_dtype(layout: Layout) -> np.dtype[np.void]:

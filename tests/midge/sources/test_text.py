@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import midge
+from midge._packets import parse_rows
 from tests.midge.sources import samples
 
 EVENTS = samples.random_events(60)
@@ -107,3 +108,15 @@ def test_impossible_coordinates(read, row):
 def test_a_last_line_cut_short(read, caplog):
     assert np.array_equal(read(FORMS["rpg"][:-5]).events(), EVENTS[:-1])
     assert "cut short" in caplog.text
+
+
+def test_the_fast_parser_agrees_with_python_or_declines():
+    rng = np.random.default_rng(0)
+    decimals = [f"{rng.integers(-(10**size), 10**size)}.{rng.integers(10**9):09}" for size in (0, 3, 6, 10) * 2000]
+    integers = rng.integers(-(10**18) + 1, 10**18, len(decimals))
+    rows = np.empty((len(decimals), 2), np.int64)
+    text = "".join(f"{decimal};{integer}\n" for decimal, integer in zip(decimals, integers, strict=True))
+    assert parse_rows(text.encode(), ord(";"), b"\1\0", rows) == len(rows)
+    assert rows[:, 0].view(float).tolist() == list(map(float, decimals)) and np.array_equal(rows[:, 1], integers)
+    for line in ("1;2", "1;2.5\n", "1.;2\n", "1;\n", "1;2;3\n", "1e3;2\n", "1;" + "9" * 19 + "\n", "1;2\n" * 2, "\n"):
+        assert parse_rows(line.encode(), ord(";"), b"\1\0", rows[:1]) == -1, line
