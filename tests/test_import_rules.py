@@ -17,7 +17,7 @@ ALLOWED = {
     "host": {"midge", "midge_core"},
 }
 VIRTUAL_BOARD = ROOT / "host/midge/board/virtual.py"
-MICROPYTHON = {"machine", "micropython", "rp2", "pyb", "csi", "ulab", "uctypes"}
+MICROPYTHON = {"machine", "micropython", "rp2", "pyb", "csi", "image", "ulab", "uctypes"}
 
 
 def imports(path):

@@ -2,6 +2,7 @@
 
 import struct
 
+from midge_board.sensor_job import SensorJob
 from midge_core import CornerFinder, LabelingFilter, OpticFlow, protocol
 from midge_core._kernels import CORNER_COUNT, RESULT_WORDS, RING, VECTOR_WORDS
 from midge_core.protocol import TIME_BYTES
@@ -97,4 +98,9 @@ class FilterJob:
         return end
 
 
-JOBS = {protocol.START_CORNERS: CornerJob, protocol.START_FILTER: FilterJob, protocol.START_FLOW: FlowJob}
+JOBS = {
+    protocol.START_CORNERS: CornerJob,
+    protocol.START_FILTER: FilterJob,
+    protocol.START_FLOW: FlowJob,
+    protocol.START_SENSOR: SensorJob,
+}

@@ -4,6 +4,7 @@ from midge_core.kernels.act_corner import *  # noqa: F403
 from midge_core.kernels.affine_fit import *  # noqa: F403
 from midge_core.kernels.buffers import *  # noqa: F403
 from midge_core.kernels.crc import *  # noqa: F403
+from midge_core.kernels.event_queue import *  # noqa: F403
 from midge_core.kernels.labeling import *  # noqa: F403
 from midge_core.kernels.lucas_kanade import *  # noqa: F403
 from midge_core.kernels.pyramid import *  # noqa: F403

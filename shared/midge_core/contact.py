@@ -74,7 +74,7 @@ class TimeToContact:
         usable = interval_us > 0
         if last_us:
             usable = last_us // MAX_INTERVAL_RATIO < interval_us < last_us * MAX_INTERVAL_RATIO
-        self._track(frame, _stride(interval_us, last_us) if usable and last_us else STRIDE_ONE)
+        self._track(frame, stride_between(interval_us, last_us) if usable and last_us else STRIDE_ONE)
         self._t_us, self._interval_us = t_us, interval_us if usable else 0
         if not usable or not self.flow.state[INLIERS]:
             self.estimate = self._lost()
@@ -165,6 +165,6 @@ class TimeToContact:
         return UNKNOWN
 
 
-def _stride(interval_us: int, last_us: int) -> int:
+def stride_between(interval_us: int, last_us: int) -> int:
     """Their ratio in Q14, in whole numbers that stay small: floats differ between the board and the host."""
     return min(((interval_us << 6) + last_us // 2) // last_us * (STRIDE_ONE >> 6), MAX_STRIDE)

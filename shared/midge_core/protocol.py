@@ -31,6 +31,7 @@ HELLO = ord("H")  # nothing -> the board's description, as JSON
 START_CORNERS = ord("C")  # CORNERS_SETTINGS -> nothing
 START_FILTER = ord("F")  # FILTER_SETTINGS -> nothing
 START_FLOW = ord("O")  # FLOW_SETTINGS -> nothing
+START_SENSOR = ord("S")  # see sensing.py
 FEED = ord("D")  # the job's next input -> nothing, or kernel time in µs (32 bits) and the job's output
 WEIGHTS = "50hi50hi2h"  # compact, so that a job's settings fit the smallest input buffer
 CORNERS_SETTINGS = "<2H" + WEIGHTS  # width, height, weights

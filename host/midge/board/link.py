@@ -10,6 +10,7 @@ import serial
 
 from midge.board.ports import find_port, open_port
 from midge.board.requests import Requester, SerialStream
+from midge.board.sensing import Sensing
 from midge.errors import BoardError, MismatchError
 from midge_core import _kernels, protocol
 
@@ -40,6 +41,7 @@ class Board:
         self.info = self._checked(description)
         self.compared = self.mismatches = self.kernel_us = 0
         self.job: object = None  # whoever started the running job
+        self.sensing: Sensing | None = None  # if it is the source `board:`
         self.requester = requester
         self.resources = contextlib.ExitStack()
 
@@ -54,7 +56,10 @@ class Board:
 
     def start(self, owner: object, kind: int, settings: bytes) -> None:
         self.job = None
-        self.requester.request(kind, settings)
+        if self.sensing:
+            self.sensing.start(kind, settings)
+        else:
+            self.requester.request(kind, settings)
         self.job = owner
 
     def feed(self, data: bytes | memoryview) -> bytes:
@@ -119,5 +124,5 @@ def connect(board: str = "auto") -> Board:
         return connected
 
 
-def connect_if(board: str | None) -> contextlib.AbstractContextManager[Board | None]:
-    return contextlib.nullcontext() if board is None else connect(board)
+def connect_if(board: str | Board | None) -> contextlib.AbstractContextManager[Board | None]:
+    return connect(board) if isinstance(board, str) else board or contextlib.nullcontext()

@@ -60,7 +60,7 @@ def verify(
         recording.require_events() if kernel == "filter" else recording.require_frames()
     unit = {"filter": "events", "corners": "frames", "flow": "frames", None: "events and frames"}[kernel]
     weights = CornerFinder(weights).weights  # a bad file is refused before the board is disturbed
-    with connect(board) as connected:
+    with (recording and recording.board) or connect(board) as connected:
         try:
             if recording is None:
                 _run_edge_cases(connected, kernel, weights)

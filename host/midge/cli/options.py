@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, NamedTuple
 
 from midge.cli.progress import progress as progress
+from midge.errors import InputError
 
 if TYPE_CHECKING:
     from midge.board.link import Board
@@ -56,9 +57,7 @@ def add_source_arguments(
     parser: argparse.ArgumentParser, *, events: bool, frames: bool, optional: bool = False
 ) -> None:
     """`events` and `frames` say what the command can use; `open_source` refuses a source that has neither."""
-    kinds = ["an event recording, camera: or camera:SERIAL"] * events + [
-        "a video, an image or a folder of images"
-    ] * frames
+    kinds = ["an event recording, camera:, board:"] * events + ["a video, an image or a folder of images"] * frames
     parser.add_argument("source", metavar="SOURCE", nargs="?" if optional else None, help=", ".join(kinds))
     parser.set_defaults(size=None, columns=None, time_unit=None, resize=None, takes_events=events, takes_frames=frames)
     parser.set_defaults(fps=None, bias=[])
@@ -107,6 +106,12 @@ def open_source(arguments: argparse.Namespace) -> "Recording":
         recording.require_events()
     if not arguments.takes_events:
         recording.require_frames()
+    if recording.board and "board" in arguments:
+        if arguments.board not in (None, "auto"):
+            raise InputError(
+                f"{recording.path}: is a board itself, so --board does not apply; name its port as board:PORT"
+            )
+        arguments.board = recording.board  # so every job runs its kernels next to the sensor
     start_us, end_us = (
         None if moment is None else moment.us + (recording.origin_us() if moment.from_start else 0)
         for moment in (arguments.start, arguments.end)
@@ -156,4 +161,5 @@ def summarise(arguments: argparse.Namespace, summary: str, board: "Board | None"
     """On standard output, unless the rows go somewhere, which may be there."""
     if board:
         summary += f"; the {board.info.build} build on {board.info.name} agrees in every bit"
+        summary += f" of the {board.compared:,} checked" if board.sensing else ""
     print(summary, file=sys.stderr if arguments.out else sys.stdout)

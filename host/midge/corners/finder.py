@@ -55,6 +55,9 @@ class CornerFinder:
         """Returns 25 rows of x, y. `index` names the frame if the board differs."""
         if not isinstance(frame, np.ndarray):
             raise InputError(f"a frame is a 2-D NumPy array of uint8 grey levels, not {type(frame).__name__}")
+        if (board := self._board) and board.job is self and board.sensing and (output := board.sensing.output):
+            self.found = output[-1]
+            return np.frombuffer(output, np.int32, 2 * CORNER_COUNT).reshape(CORNER_COUNT, 2).copy()
         size, work = _checked_size(frame.shape, frame.dtype), np.empty(WORK_SHAPE, np.int32)
         frame = np.ascontiguousarray(frame)
         self.found = act_corner(frame, size, self._table, work)
@@ -69,6 +72,8 @@ class CornerFinder:
             settings = struct.pack(protocol.CORNERS_SETTINGS, width, height, *self.weights)
             start_frame_job(board, self, protocol.START_CORNERS, settings, width, height)
             self._board_shape = frame.shape
+        if board.sensing:  # from the next frame on, the corners come from the board
+            return
         reply = feed_frame(board, frame.data.cast("B"))
         theirs = np.frombuffer(reply, "<i4", corners.size).reshape(corners.shape)
         self._frames_checked += 1

@@ -11,7 +11,7 @@ import midge_core
 from midge.errors import BoardError, InputError
 from midge.events import EVENT_DTYPE, Events, as_events, check_sensor
 from midge.labeling import packing
-from midge_core import protocol
+from midge_core import protocol, sensing
 from midge_core.labeling import MAX_WINDOW_TICKS
 
 if TYPE_CHECKING:
@@ -40,12 +40,19 @@ class LabelingFilter:
         self._held = np.empty(0, EVENT_DTYPE)
         self._held_words, self._held_keep = np.empty(0, np.uint32), np.empty(0, np.uint8)
         self._board = board
-        if board:
+        if board and board.sensing:
+            board.start(
+                self, protocol.START_FILTER, struct.pack(sensing.FILTER_SETTINGS, self._window, self._tick_shift)
+            )
+        elif board:
             board.start(self, protocol.START_FILTER, struct.pack(protocol.FILTER_SETTINGS, self._window))
 
     def process(self, packet: Events) -> Events:
         """The events that are now known to pass, in their order."""
         events, held = as_events(packet), len(self._held)
+        if self._board and self._board.sensing:  # the board has filtered them
+            self.events_in = self._board.sensing.events_in
+            return events
         if not len(events):
             return events
         words, keep = np.empty(held + len(events), np.uint32), np.empty(held + len(events), np.uint8)

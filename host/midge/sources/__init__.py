@@ -30,7 +30,7 @@ FORMATS = {
 }
 # These outrank the suffix: jAER has named its files .dat and .aedat, whatever their version.
 SIGNATURES = {b"#!AER-DAT2": "aedat2", b"#!AER-DAT4": "aedat4"}
-DEVICES = {"camera": "camera", "webcam": "webcam"}  # the module for each NAME: or NAME:ADDRESS
+DEVICES = {"board": "board", "camera": "camera", "webcam": "webcam"}  # the module for each NAME: or NAME:ADDRESS
 MAX_FRAME_SIDE_PX = 16384
 MIN_FPS, MAX_FPS = 0.001, 1_000_000
 
@@ -59,7 +59,9 @@ def read(
     device, colon, address = os.fspath(path).partition(":")
     is_device = bool(colon) and device.lower() in DEVICES
     path = Path(path)
-    hints = Hints(size, columns.split(",") if isinstance(columns, str) else columns, time_unit, topic, biases or {})
+    hints = Hints(
+        size, columns.split(",") if isinstance(columns, str) else columns, time_unit, topic, biases or {}, resize
+    )
     with blaming(path):
         if size is not None:
             check_sensor(*size)

@@ -1,6 +1,7 @@
 """Check a board's optic flow against the host's."""
 
 import struct
+from array import array
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -17,13 +18,17 @@ if TYPE_CHECKING:
     from midge_core.flow import Roi
 
 
+def _start(board: "Board", owner: object, width: int, height: int, roi: "Roi", weights: Sequence[int]) -> None:
+    settings = struct.pack(protocol.FLOW_SETTINGS, width, height, *roi, *weights)
+    start_frame_job(board, owner, protocol.START_FLOW, settings, width, height)
+
+
 class BoardCheck:
     """Keeps the board in step with a new OpticFlow on the host."""
 
     def __init__(self, board: "Board", width: int, height: int, roi: "Roi", weights: Sequence[int]) -> None:
         self._board = board
-        settings = struct.pack(protocol.FLOW_SETTINGS, width, height, *roi, *weights)
-        start_frame_job(board, self, protocol.START_FLOW, settings, width, height)
+        _start(board, self, width, height, roi, weights)
 
     def compare(self, flow: OpticFlow, frame: bytes | bytearray | memoryview, stride: int, index: int) -> None:
         """`flow` has just tracked this frame. Raises MismatchError if the board then has other vectors or fit."""
@@ -40,3 +45,25 @@ class BoardCheck:
                 raise board.mismatch(1, f"frame {index}, vector {number}: the board has {their}, the host {our}")
         if their_fit != our_fit:
             raise board.mismatch(1, f"frame {index}: the board's fit is {their_fit}, the host's {our_fit}")
+
+
+class SensedFlow(OpticFlow):
+    """Stands in for the host's OpticFlow where the board tracks its own sensor's frames. `board.sensing` checks it."""
+
+    def __init__(self, board: "Board", width: int, height: int, roi: "Roi", weights: Sequence[int]) -> None:
+        super().__init__(width, height, roi, weights)
+        _start(board, self, width, height, roi, weights)
+        self._sensing = board.sensing
+
+    def track(self, frame: bytes | bytearray | memoryview, stride: int = 0) -> int:
+        if self._sensing and (output := self._sensing.output):
+            sent = array("i", output)
+            self.state[:RESULT_WORDS], self.vectors[: len(sent) - RESULT_WORDS] = (
+                sent[:RESULT_WORDS],
+                sent[RESULT_WORDS:],
+            )
+            self.count = (len(sent) - RESULT_WORDS) // VECTOR_WORDS
+        return self.count
+
+    def is_unchanged(self) -> bool:
+        return False

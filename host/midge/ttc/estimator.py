@@ -145,7 +145,10 @@ class TimeToContact:
             from midge.ttc import board_check
 
             roi = checked_roi(width, height, self.roi)
-            chain.check = board_check.BoardCheck(self.board, width, height, roi, self.weights)
+            if self.board.sensing:
+                chain.flow = board_check.SensedFlow(self.board, width, height, roi, self.weights)
+            else:
+                chain.check = board_check.BoardCheck(self.board, width, height, roi, self.weights)
         self._chain, self._shape = chain, (height, width)
         return chain
 

@@ -2,7 +2,7 @@
 
 from midge_core.viper import ptr8, ptr32, viper
 
-__all__ = ["clear_words", "copy_bytes", "pack_bits"]
+__all__ = ["clear_words", "copy_bytes", "fetch_bytes", "pack_bits"]
 
 
 @viper
@@ -16,6 +16,13 @@ def clear_words(target: ptr32, count: int) -> int:
 def copy_bytes(target: ptr8, start: int, source: ptr8, length: int) -> int:
     for position in range(length):
         target[start + position] = source[position]
+    return 0
+
+
+@viper
+def fetch_bytes(target: ptr8, source: ptr8, start: int, length: int) -> int:
+    for position in range(length):
+        target[position] = source[start + position]
     return 0
 
 

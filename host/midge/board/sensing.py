@@ -1,0 +1,96 @@
+"""The host's end of a board that reads its own sensor: steps on request, and now and then one repeated as a check."""
+
+import struct
+import time
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from midge.errors import BoardError
+from midge_core import protocol, sensing
+from midge_core._kernels import BATCH_ROWS, SENSOR_COLUMNS
+
+if TYPE_CHECKING:
+    from midge.board.link import Board
+
+CHECK_INTERVAL_S = 2.0
+
+
+class Step(NamedTuple):
+    t_us: int  # of a frame, by the board's clock
+    dropped: int
+    output: bytes
+    input: bytes | None  # if it was sent
+
+
+class Sensing:
+    """As `board.sensing`, it makes every job that is started there take the sensor's input.
+
+    A job then finds its result for the latest frame in `output`, or gets only the events that its filter keeps.
+    """
+
+    def __init__(self, board: "Board", size_index: int) -> None:
+        self.kind = 0  # of the running stage
+        self.size = 0, 0
+        self.output: bytes | None = None  # None until a job's kernel has had a frame
+        self.events_in = 0
+        self._board, self._size_index = board, size_index
+        self._twin: Any = None
+        self._steps = self._last_number = 0
+        self._check_due_s = 0.0
+
+    @property
+    def reads_events(self) -> bool:
+        return self.kind in sensing.EVENT_STAGES
+
+    def start(self, kind: int, settings: bytes = b"") -> None:
+        """Afterwards `size` is zero if the board has no such sensor."""
+        self.kind, self.output = 0, None
+        start = struct.pack(sensing.START, kind, self._size_index)
+        self._board.requester.request(protocol.START_SENSOR, start + settings)
+        self.size = struct.unpack(sensing.SIZE_REPLY, self._ask(sensing.SIZE))
+        self.kind, self._twin = kind, (sensing.EVENT_STAGES | sensing.FRAME_STAGES)[kind](settings)
+        self.events_in = self._steps = self._last_number = 0
+        self._check_due_s = 0.0
+
+    def step(self) -> Step:
+        """Raises MismatchError if this step is checked, and the host's output differs."""
+        has_kernel = self.kind not in (sensing.ALL_EVENTS, sensing.ALL_FRAMES)
+        # Not the first step, whose memory is blank, nor in a quiet scene, where there would be nothing to compare.
+        checked = has_kernel and self._last_number > 0 and time.monotonic() >= self._check_due_s
+        if checked:
+            for index, buffer in enumerate(self._twin.memory):
+                memoryview(buffer).cast("B")[:] = self._fetch(sensing.MEMORY + index, sensing.size_bytes(buffer))
+        reply = self._ask(sensing.STEP)
+        kernel_us, t_us, number, dropped, length = struct.unpack_from(sensing.STEP_REPLY, reply)
+        output = self._fetch(sensing.OUTPUT, length, reply[sensing.STEP_REPLY_BYTES :])
+        self._steps, self._last_number = self._steps + 1, number
+        self.events_in += number * self.reads_events
+        self.output = output if has_kernel else None
+        if not checked:
+            return Step(t_us, dropped, output, None if has_kernel else output)
+        self._board.kernel_us += kernel_us
+        return Step(t_us, dropped, output, self._check(number, output))
+
+    def _check(self, number: int, theirs: bytes) -> bytes:
+        if self.reads_events and number > BATCH_ROWS:
+            raise BoardError(f"the board on {self._board.port} reports more events than it holds. Run `midge flash`")
+        size_bytes = 2 * SENSOR_COLUMNS * number if self.reads_events else self.size[0] * self.size[1]
+        given = self._fetch(sensing.INPUT, size_bytes)
+        length = self._twin.run(np.frombuffer(given, np.uint8).copy(), number)
+        self._board.compared += number if self.reads_events else 1
+        self._check_due_s = time.monotonic() + CHECK_INTERVAL_S
+        if (ours := bytes(self._twin.output[:length])) != theirs:
+            first = next((i for i, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b), len(theirs))
+            unit = "batch" if self.reads_events else "frame"
+            raise self._board.mismatch(1, f"its sensor's {unit} {self._steps - 1}, byte {first} of the output")
+        return given
+
+    def _ask(self, what: int, offset: int = 0) -> bytes:
+        return self._board.requester.request(protocol.FEED, struct.pack("<I", offset << 8 | what))
+
+    def _fetch(self, what: int, length: int, start: bytes = b"") -> bytes:
+        data = bytearray(start)
+        while len(data) < length:
+            data += self._ask(what, len(data))
+        return bytes(data[:length])
