@@ -18,6 +18,7 @@ from midge.board.repl import raw_repl
 from midge.board.requests import Requester, SerialStream
 from midge.board.virtual import VirtualHardware
 from midge.events import from_columns
+from midge.markers.codes import code_book
 from midge.sources.board import _Unwrapper
 from midge_core import sensing as stages
 from tests.midge_board.test_server import LOCKING_FIRMWARE
@@ -107,6 +108,17 @@ def test_commands_need_no_flag_and_a_recording_gets_every_event(scene, midge_cli
     assert status == 0 and f"kept {len(kept_on_the_host(events)):,} of 2,004" in out and "of the 1,002 checked" in out
     assert '"compared": 1002' in midge_cli("verify", VIRTUAL, "--end", "100ms", "--json")[1]
     assert midge_cli("filter", VIRTUAL, "--board", "virtual")[0] == 2
+
+
+def test_markers_are_tracked_from_the_boards_events(scene, midge_cli):
+    edges_us = np.cumsum(code_book()[7].pattern_us * 20)
+    edge, spot = np.divmod(np.arange(16 * len(edges_us)), 16)
+    events = from_columns(edges_us[edge] + spot, 100 + spot % 4, 50 + spot // 4, edge % 2)
+    scene.BATCHES = batches(events, range(500, len(events), 500))
+    status, out, _ = midge_cli("markers", VIRTUAL, "--end", "400ms", "--out", "-")
+    rows = np.genfromtxt(io.StringIO(out), delimiter=",", names=True)
+    assert status == 0 and len(rows) > 20 and set(rows["id"]) == {7}
+    assert rows["x"] == pytest.approx(101.5, abs=0.5)
 
 
 def test_a_backlog_is_dropped_and_counted(scene, midge_cli):

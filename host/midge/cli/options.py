@@ -57,8 +57,10 @@ def add_source_arguments(
     parser: argparse.ArgumentParser, *, events: bool, frames: bool, optional: bool = False
 ) -> None:
     """`events` and `frames` say what the command can use; `open_source` refuses a source that has neither."""
-    kinds = ["an event recording, camera:, board:"] * events + ["a video, an image or a folder of images"] * frames
-    parser.add_argument("source", metavar="SOURCE", nargs="?" if optional else None, help=", ".join(kinds))
+    kinds = ["an event recording, camera:"] * events + ["a video, an image, a folder of images, webcam:N"] * frames
+    parser.add_argument(
+        "source", metavar="SOURCE", nargs="?" if optional else None, help=", ".join(kinds) + " or board:"
+    )
     parser.set_defaults(size=None, columns=None, time_unit=None, resize=None, takes_events=events, takes_frames=frames)
     parser.set_defaults(fps=None, bias=[])
     group = parser.add_argument_group("reading SOURCE")

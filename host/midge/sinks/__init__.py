@@ -11,13 +11,14 @@ from numpy.typing import DTypeLike, NDArray
 
 from midge.errors import BoardError, InputError, MismatchError
 from midge.events import Events, as_events, check_sensor
-from midge.sinks.staging import PathLike, atomic_path, is_stream, writing
+from midge.sinks.staging import PathLike, WriteError, atomic_path, cut_to_whole_lines, is_stream, writing
 
 __all__ = ["Sink", "atomic_path", "open_events", "open_rows"]
 
 EVENT_FORMATS = {".aedat4": "aedat4", ".npz": "npz", ".csv": "csv_text"}
 ROW_FORMATS = {".csv": "csv_text", ".txt": "csv_text", ".jsonl": "json_lines", ".mcap": "mcap_file"}
 KEEPS_ROWS = (KeyboardInterrupt, BoardError, MismatchError)
+_LINE_SUFFIXES = (".csv", ".txt", ".jsonl")
 
 Write = Callable[[NDArray[Any]], None]
 Opener = Callable[[Path | None], AbstractContextManager[Write]]  # None is standard output
@@ -85,6 +86,11 @@ def _open(out: PathLike | None, opener: Opener, inputs: Iterable[PathLike | None
         return
 
     def keep(error: BaseException) -> bool:
+        if isinstance(error, WriteError) and path is not None:
+            # Lines and AEDAT 4 packets need no ending. The other formats do, and there is no room for it.
+            if path.suffix.lower() in _LINE_SUFFIXES:
+                return cut_to_whole_lines(path) > 0
+            return path.suffix.lower() == ".aedat4" and sink.count > 0
         return isinstance(error, KEEPS_ROWS) and sink.count > 0
 
     with nullcontext() if out == "-" else atomic_path(out, inputs=inputs, keep=keep) as path:

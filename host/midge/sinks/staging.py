@@ -13,7 +13,12 @@ from midge.errors import InputError
 
 log = logging.getLogger(__name__)
 PathLike = str | os.PathLike[str]
+_LONGEST_LINE_BYTES = 1 << 16
 _OPEN_FILE_NAMES = ("/dev/stdout", "/dev/stderr", "/dev/fd/*", "/proc/*/fd/*")
+
+
+class WriteError(InputError):
+    """An output could not be written, as when its disk is full."""
 
 
 def is_stream(path: Path) -> bool:
@@ -29,7 +34,7 @@ def writing(path: PathLike) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror or error}); choose another place") from None
+        raise WriteError(f"{path}: cannot be written ({error.strerror or error}); choose another place") from None
 
 
 @contextmanager
@@ -82,6 +87,13 @@ def new_folder(path: PathLike) -> Path:
             raise InputError(f"{folder}: is not empty; choose a new folder")
         folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def cut_to_whole_lines(path: Path) -> int:
+    """Returns how many bytes are left."""
+    with path.open("r+b") as file:
+        start = file.seek(max(path.stat().st_size - _LONGEST_LINE_BYTES, 0))
+        return file.truncate(start + file.read().rfind(b"\n") + 1)
 
 
 def _free_name(target: Path) -> Path:
