@@ -2,10 +2,12 @@ import midge
 from midge.demos import JOBS
 
 
-def test_the_demo_scores_every_job_through_the_virtual_board(midge_cli):
+def test_the_demo_scores_every_job_through_the_virtual_board(midge_cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     status, out, _ = midge_cli("demo")
     assert status == 0
     assert all(f"\n{job}: " in out for job in JOBS)
+    assert (tmp_path / "midge-demo.html").read_text().count('"title":"intruders"') > 50
     scores = {score.job: score for score in midge.demo()}
     assert scores["corners"].checked == 20
     assert float(scores["corners"].figures["within 3 px of a true corner"].rstrip("%")) > 90

@@ -1,13 +1,15 @@
 import argparse
 import contextlib
+import itertools
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from midge.cli import options, poses
+from midge.cli import options, outputs, poses
 
 if TYPE_CHECKING:
     from midge.markers.tracker import MarkerTracker
+    from midge.sources import Recording
 
 _LISTED = 20
 
@@ -27,6 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_board_argument(parser)
     options.add_out_argument(parser)
     poses.add_arguments(parser)
+    outputs.add_view_arguments(parser)
+    outputs.add_mavlink_arguments(parser, ["landing", "position"])
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -37,7 +41,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     codes = None if arguments.codes is None else read_codes(arguments.codes)
     recording = options.open_source(arguments)
-    estimator = poses.open_estimator(arguments, poses.open_camera(arguments, recording), codes)
+    camera = options.open_camera(arguments, recording)
+    estimator = poses.open_estimator(arguments, camera, codes)
     inputs = [recording.path, arguments.codes, arguments.camera]
     with (
         open_rows(arguments.out, ROW_DTYPE, inputs=inputs) as sink,
@@ -54,10 +59,20 @@ def run(arguments: argparse.Namespace) -> None:
             window_us=arguments.window_us,
             board=board,
         )
-        for rows in _tracked(tracker, options.progress(recording, "events")):
-            sink.write(rows)
-            if estimator:
-                pose_sink.write(estimator.process(rows))
+        with (
+            outputs.autopilots(arguments, recording, camera, tracker.markers) as autopilots,
+            outputs.viewing(arguments, recording, board, pattern_us=tracker.pattern_us) as show,
+        ):
+            for packet, rows in _tracked(tracker, recording):
+                sink.write(rows)
+                results = {"markers": rows}
+                if estimator:
+                    results["poses"] = estimator.process(rows)
+                    pose_sink.write(results["poses"])
+                for autopilot, result in itertools.product(autopilots, results.values()):
+                    autopilot.update(result)
+                if show:
+                    show(events=packet, **results)
     found = len(tracker.tracks())
     summary = f"{found:,} marker{'s' * (found != 1)}, {sink.count:,} blinks in {tracker.events_in:,} events"
     with contextlib.redirect_stdout(sys.stderr if arguments.out or arguments.poses == "-" else sys.stdout):
@@ -68,9 +83,12 @@ def run(arguments: argparse.Namespace) -> None:
             print(poses.describe(estimator))
 
 
-def _tracked(tracker: "MarkerTracker", packets: Iterable[Any]) -> Iterator[Any]:
-    yield from map(tracker.process, packets)
-    yield tracker.flush()
+def _tracked(tracker: "MarkerTracker", recording: "Recording") -> Iterator[tuple[Any, Any]]:
+    from midge.events import NO_EVENTS
+
+    for packet in options.progress(recording, "events"):
+        yield packet, tracker.process(packet)
+    yield NO_EVENTS, tracker.flush()
 
 
 def _list_markers(tracker: "MarkerTracker") -> None:

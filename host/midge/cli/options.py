@@ -121,13 +121,22 @@ def open_source(arguments: argparse.Namespace) -> "Recording":
     return recording.between(start_us, end_us)
 
 
-def open_camera(arguments: argparse.Namespace, width: int, height: int) -> "Camera | None":
-    """From --camera or --fov, for images of the size that the source stores."""
+def open_camera(arguments: argparse.Namespace, recording: "Recording", *, frames: bool = False) -> "Camera | None":
+    """From --camera or --fov, for the recording's events or for its frames as they are stored."""
+    if arguments.camera is None and arguments.fov is None:
+        return None
     from midge.camera import Camera, read_camera
 
-    if arguments.camera:
-        return read_camera(arguments.camera).scaled_to(width, height)
-    return None if arguments.fov is None else Camera.from_fov(arguments.fov, width, height)
+    size = recording.stored_frame_size() if frames else (recording.width, recording.height)
+    inferred = recording.size_inferred and not frames
+    if arguments.fov is not None:
+        if inferred:
+            raise InputError(f"{recording.path} does not state its sensor's size, which --fov needs; add --size WxH")
+        return Camera.from_fov(arguments.fov, *size)
+    camera = read_camera(arguments.camera)
+    if inferred and size[0] <= camera.width and size[1] <= camera.height:
+        return camera  # the events only show how large the sensor is at least
+    return camera.scaled_to(*size)
 
 
 def add_camera_arguments(parser: argparse.ArgumentParser, purpose: str) -> None:

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from midge.cli import options
 from midge.errors import InputError
 
 if TYPE_CHECKING:
     from midge.camera import Camera
     from midge.markers.codes import Marker
     from midge.pose.estimator import PoseEstimator
-    from midge.sources import Recording
 
 _WITHHELD = {
     "ambiguous": "ambiguous (the body is too flat or too far away)",
@@ -20,27 +20,8 @@ _WITHHELD = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("pose of the bodies in --codes")
-    lens = group.add_mutually_exclusive_group()
-    lens.add_argument("--camera", metavar="FILE", help="ROS camera_info YAML")
-    lens.add_argument("--fov", type=float, metavar="DEG", help="the horizontal field of view, if it is not calibrated")
-    group.add_argument("--poses", metavar="FILE", help="write the poses to FILE; - is CSV on standard output")
-
-
-def open_camera(arguments: argparse.Namespace, recording: "Recording") -> "Camera | None":
-    from midge.camera import Camera, read_camera
-
-    size = recording.width, recording.height
-    if arguments.fov is not None:
-        if recording.size_inferred:
-            raise InputError(f"{recording.path} does not state its sensor's size, which --fov needs; add --size WxH")
-        return Camera.from_fov(arguments.fov, *size)
-    if arguments.camera is None:
-        return None
-    camera = read_camera(arguments.camera)
-    if recording.size_inferred and size[0] <= camera.width and size[1] <= camera.height:
-        return camera  # the events only show how large the sensor is at least
-    return camera.scaled_to(*size)
+    options.add_camera_arguments(parser, "turns on the pose of the bodies in --codes")
+    parser.add_argument("--poses", metavar="FILE", help="write the poses to FILE; - is CSV on standard output")
 
 
 def open_estimator(

@@ -44,10 +44,8 @@ def run(arguments: argparse.Namespace) -> None:
     recording = options.open_source(arguments)
     if arguments.send and (arguments.gyro or arguments.roi):
         raise InputError("an autopilot wants the whole image's flow, with rotation left in; leave out --gyro and --roi")
-    camera = None
-    if arguments.camera or arguments.fov is not None:
-        camera = options.open_camera(arguments, *recording.stored_frame_size())
-        camera = camera.resized(*arguments.resize) if camera and arguments.resize else camera
+    camera = options.open_camera(arguments, recording, frames=True)
+    camera = camera.resized(*arguments.resize) if camera and arguments.resize else camera
     estimator = TimeToContact(roi=arguments.roi, camera=camera, gyro=arguments.gyro, weights=arguments.weights)
     columns = [(name, "<i4" if name == "points" else "<f4") for name in Estimate._fields]
     dtype = np.dtype([("frame", "<i8"), ("t_s", "<f8"), *columns])

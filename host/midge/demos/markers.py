@@ -3,7 +3,7 @@
 import numpy as np
 
 from midge.board.link import Board
-from midge.demos import Score
+from midge.demos import NewFilm, Score
 from midge.markers.codes import code_book
 from midge.markers.tracker import MarkerTracker
 from midge.sim.markers import orbits, unknown_markers
@@ -13,11 +13,15 @@ SENSOR, DURATION_US, SPEED_PX_S = Sensor(346, 260, noise_hz=2), 250_000, 1000
 REGISTERED, UNKNOWN = 5, 1
 
 
-def run(board: Board) -> Score:
+def run(board: Board, new_film: NewFilm) -> Score:
     markers = code_book()[::200][:REGISTERED] + unknown_markers(UNKNOWN)
     scene = orbits(markers, SENSOR, DURATION_US, speed_px_s=SPEED_PX_S, radius_px=(1.5, 3))
     tracker = MarkerTracker(SENSOR.width, SENSOR.height, board=board)
-    accuracy = scene.score(np.concatenate([*map(tracker.process, scene.packets()), tracker.flush()]))
+    film, rows = new_film("markers", SENSOR.width, SENSOR.height, tracker.pattern_us), []
+    for packet in scene.packets():
+        rows.append(tracker.process(packet))
+        film.show(events=packet, markers=rows[-1])
+    accuracy = scene.score(np.concatenate([*rows, tracker.flush()]))
     figures = {
         "of the time in view, tracked with the right id": f"{accuracy.coverage:.1%}",
         "of the rows wrong": f"{accuracy.wrong_rows:.1%}",

@@ -52,6 +52,7 @@ class MarkerTracker:
         self.markers = prophesee_book() if prophesee else as_markers(codes)
         if not self.markers:
             raise InputError("the list of codes is empty; leave it out to use the built-in book")
+        self._registered_us = {marker.id: marker.pattern_us for marker in self.markers}
         self._filter = LabelingFilter(width, height, window_us, board)
         self.width, self.height = self._filter.width, self._filter.height
         self._states = np.zeros(1, STATE)
@@ -103,6 +104,17 @@ class MarkerTracker:
         tracks["x"] += ahead_s * tracks["vx"]
         tracks["y"] += ahead_s * tracks["vy"]
         return tracks
+
+    def pattern_us(self, marker_id: int) -> tuple[int, ...]:
+        """On, off, on, off: as registered, or as learned. Empty for an id that is not known."""
+        if marker_id >= 0:
+            return self._registered_us.get(marker_id, ())
+        learned = self._state["patterns"][self._state["registered"] :][: self._state["learned"]]
+        for pattern in learned[learned["id"] == marker_id]:
+            widths_us, gaps_us = (pattern[name][: pattern["pulses"]] for name in ("widths_us", "gaps_us"))
+            widths_us = widths_us.clip(0, gaps_us)
+            return tuple(np.rint([widths_us, gaps_us - widths_us]).T.astype(int).ravel().tolist())
+        return ()
 
     def _run(self, events: Events, until_us: int) -> NDArray[Any]:
         index, parts = 0, []

@@ -15,6 +15,13 @@ TRAIL_US = 500_000  # the span of every other kind
 MAX_BYTES = 64 << 20  # of one kind, whatever its span
 
 
+PatternOf = Callable[[int], Sequence[int]]  # from a marker's id
+
+
+def no_pattern(marker_id: int) -> Sequence[int]:
+    return ()
+
+
 @dataclass(frozen=True)
 class Scene:
     """What stays the same during a run."""
@@ -22,7 +29,7 @@ class Scene:
     title: str
     width: int
     height: int
-    pattern_us: Callable[[int], Sequence[int]] = lambda marker_id: ()
+    pattern_us: PatternOf = no_pattern
     status: Callable[[], Mapping[str, str]] = dict
 
 

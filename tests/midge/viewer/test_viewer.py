@@ -14,7 +14,7 @@ import midge
 from midge.events import from_columns
 from midge.sim.zoom import painted_wall
 from midge.sinks import open_events
-from midge.viewer.report import MAX_SNAPSHOTS
+from midge.viewer.film import MAX_SNAPSHOTS
 
 MARKER = [("t_us", "i8"), ("id", "i4"), ("x", "f4"), ("y", "f4"), ("radius", "f4"), ("period_us", "f4")]
 POSE = [("t_us", "i8"), ("body", "U60"), ("x", "f8"), ("y", "f8"), ("z", "f8")]
