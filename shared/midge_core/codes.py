@@ -2,8 +2,8 @@
 
 A code is a cycle of gaps between rising edges, counted in steps of half a unit. All codes of a book have the same
 number of blinks and the same period, so a reader may start at any blink, and a missed or extra blink spoils the period.
-The blinks' times add up to a multiple of their number, wherever the cycle starts. No blink has room to move by that
-many steps, so a displaced blink spoils the sum.
+The sum of the blinks' times, divided by their number, leaves the same remainder in every code, wherever the cycle
+starts. No blink has room to move by that many steps, so a displaced blink spoils the sum.
 """
 
 TYPE_CHECKING = False  # MicroPython has no typing module
@@ -12,8 +12,9 @@ if TYPE_CHECKING:
 
 STEPS_PER_UNIT = 2
 SHORTEST_GAP_STEPS = 3
+PLAIN_STEPS = 4  # gaps that are this close to even, in all, could be a plain square wave that was badly seen
 # (blinks, steps of slack beyond the shortest gaps), by period. The slack is a multiple of the blinks.
-SHAPES = ((4, 4), (5, 5), (6, 6), (7, 7), (8, 8), (7, 14), (9, 9), (8, 16), (9, 18))
+SHAPES = ((5, 5), (6, 6), (7, 7), (8, 8), (7, 14), (9, 9), (8, 16), (9, 18))
 
 
 def _cycles(slacks: "list[int]", blinks: int, left: int, repeat: int) -> "Iterator[list[int]]":
@@ -32,7 +33,8 @@ def _cycles(slacks: "list[int]", blinks: int, left: int, repeat: int) -> "Iterat
 def codes(blinks: int, slack: int) -> "Iterator[list[int]]":
     """Every code of one shape, as gaps in steps."""
     for slacks in _cycles([], blinks, slack, 1):
-        if sum(place * extra for place, extra in enumerate(slacks)) % blinks == 1:
+        unevenness = sum(abs(extra - slack // blinks) for extra in slacks)
+        if unevenness > PLAIN_STEPS and sum(place * extra for place, extra in enumerate(slacks)) % blinks == 1:
             yield [SHORTEST_GAP_STEPS + extra for extra in slacks]
 
 

@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
-from midge.markers import motion, phase, tracks
+from midge.markers import learning, motion, phase, tracks
 from midge.markers.classification import classify
-from midge.markers.learning import learn
 from midge.markers.state import NONE, Flash, State, Track, compiled
 
-MOST_RADIUS_PX = 100.0
+LEAST_FIRST_PIXELS, MOST_RADIUS_PX = 3, 100.0
 MOST_STEP_PX = 24.0  # between the first two blinks of a track
 GATE = 3.5  # standard deviations
 SIZE_RATIO = 3.0  # by which an LED's flashes may differ
-FRAGMENT_REACH_PX = 64.0
+SMALL_REACH_PX, LARGE_PIXELS, LATELY_US = 14.0, 100.0, 5000
+MIXED_GAIN, ODD_PX2 = 0.1, 0.5
 
 
 @compiled
@@ -28,9 +28,15 @@ def _reach_px(radius_px: float) -> float:
 
 
 @compiled
+def _own_px(track: Track) -> float:
+    """How far off centre a flash can be and still be this LED, half hidden."""
+    return float(1 + 0.6 * track.radius_px)
+
+
+@compiled
 def _gate_px(track: Track, flash: Flash) -> float:
     doubt_px = GATE * math.sqrt(motion.variance_px2(track, flash.onset_us))
-    return float(min(1 + 0.6 * track.radius_px + doubt_px, 1 + _reach_px(track.radius_px)))
+    return float(min(_own_px(track) + doubt_px, 1 + _reach_px(track.radius_px)))
 
 
 @compiled
@@ -48,58 +54,82 @@ def _is_crowded(state: State, track: Track, flash: Flash, near: int) -> bool:
 
 
 @compiled
+def _take_mixed(state: State, track: Track, flash: Flash, width_us: float, bias_px: float, crowded: bool) -> None:
+    """Other light is in this flash, so it says little about the LED's place and less about its size."""
+    size, radius_px, gain = track.size, track.radius_px, 0.0 if crowded else MIXED_GAIN
+    tracks.add_blink(state, track, flash, width_us, bias_px + radius_px * (0.25 + abs(1 - flash.m00 / size)))
+    track.size, track.radius_px = size + gain * (track.size - size), radius_px + gain * (track.radius_px - radius_px)
+    track.blink_x, track.blink_y = track.x, track.y
+
+
+@compiled
 def _offer_to_locked(state: State, track: Track, flash: Flash, near: int) -> bool:
     """Give the flash to a track that expects it, and say whether it did. LEDs that cross may share one."""
-    distance_px, gate_px = _distance_px(track, flash), _gate_px(track, flash)
-    swelling_px = max(flash.radius_px - track.radius_px, 0.0)
-    if distance_px > gate_px + 2 * swelling_px:
+    distance_px, swelling_px = _distance_px(track, flash), max(flash.radius_px - track.radius_px, 0.0)
+    if distance_px > _gate_px(track, flash) + 2 * swelling_px:
         return False
-    late_us, slack_us = phase.lateness_us(state, track, flash), phase.slack_us(state, track)
-    crowded = _is_crowded(state, track, flash, near)
-    mixed = crowded or swelling_px > 0.5 + 0.3 * track.radius_px
-    if not -slack_us - mixed * state.window_us / 2 <= late_us <= slack_us + mixed * state.window_us / 2:
+    late_us, crowded = phase.lateness_us(state, track, flash), _is_crowded(state, track, flash, near)
+    mixed, swollen = crowded or swelling_px > 0.5 + 0.3 * track.radius_px, swelling_px > 0.15 * track.radius_px
+    if abs(late_us) > phase.slack_us(state, track) + (mixed and swollen) * state.window_us / 2:
+        return False
+    if crowded and distance_px > _own_px(track) + 2 * swelling_px:
         return False
     if flash.m00 * SIZE_RATIO * (1 + crowded) < track.size or (not crowded and flash.m00 > 4 * SIZE_RATIO * track.size):
         return False
     width_us = tracks.lit_for_us(state, track, flash)
     if mixed:
-        size, radius_px = track.size, track.radius_px
-        bias_px = 0.25 * track.radius_px + 2 * swelling_px + track.radius_px * abs(1 - flash.m00 / track.size)
-        tracks.add_blink(state, track, flash, width_us, bias_px + distance_px / 2)
-        track.blink_x, track.blink_y = min(max(track.x, 0), state.width - 1), min(max(track.y, 0), state.height - 1)
-        if crowded:
-            track.size, track.radius_px = size, radius_px
+        _take_mixed(state, track, flash, width_us, 2 * swelling_px + distance_px / 2, crowded)
     else:
-        tracks.add_blink(state, track, flash, width_us, swelling_px * (swelling_px > 0.15 * track.radius_px))
+        odd = distance_px**2 > ODD_PX2 + GATE**2 * (
+            motion.variance_px2(track, flash.onset_us) + motion.noise_px2(flash)
+        )
+        bias_px = swelling_px * swollen + distance_px * (odd and not track.was_odd)  # twice in a row is a swerve
+        tracks.add_blink(state, track, flash, width_us, bias_px)
+        track.was_odd = odd
     phase.confirm(state, track, flash, not mixed and width_us > 0)
     phase.report(state, track, flash)
     return True
 
 
 @compiled
-def _is_fragment(state: State, track: Track, flash: Flash) -> bool:
-    """Whether a track is only a late or loose part of a much larger LED's rim."""
-    for index in range(tracks.find_near(state, flash, FRAGMENT_REACH_PX)):
+def _is_fragment(state: State, track: Track, flash: Flash, registered: bool) -> bool:
+    """Whether a track may be only the late or loose pixels of another LED: one nearby, or a large one further off."""
+    if _is_outranked(state, track, flash, registered, tracks.find_near(state, flash, SMALL_REACH_PX, track.size / 2)):
+        return True
+    return _is_outranked(state, track, flash, registered, tracks.find_near(state, flash, MOST_RADIUS_PX, LARGE_PIXELS))
+
+
+@compiled
+def _is_outranked(state: State, track: Track, flash: Flash, registered: bool, near: int) -> bool:
+    for index in range(near):
         other = state.tracks[state.near[index]]
-        larger = other.size > SIZE_RATIO * track.size and other.blinks >= 2
-        if larger and _distance_px(other, flash) < 2 * other.radius_px + 2:
+        if other.slot == track.slot or other.blinks < 2:
+            continue
+        if other.size > SIZE_RATIO * track.size and _distance_px(other, flash) < 2 * other.radius_px + 2:
+            return True
+        if other.pattern == NONE:
+            outranks = not registered and other.size > 1.5 * track.size and other.blink_us > track.blink_us - LATELY_US
+        else:
+            lately = other.blink_us > track.blink_us - 2 * state.patterns[other.pattern].period_us
+            outranks = lately and (not registered or other.size > 1.5 * track.size)
+        if outranks and _distance_px(other, flash) < other.radius_px + track.radius_px + 1:
             return True
     return False
 
 
 @compiled
 def _identify(state: State, track: Track, flash: Flash) -> None:
-    pattern, pulse, depth = NONE, 0, track.blinks
-    if track.blinks >= 2:
+    repeats = learning.extract_pattern(state, track) if state.learn else 0
+    if repeats or track.blinks >= state.least_needed:
         pattern, pulse, depth = classify(state, track)
-    repeats = pattern == NONE and state.learn and track.blinks >= 2 and track.solidity > 0.5
-    if (pattern != NONE or repeats) and not _is_fragment(state, track, flash):
-        if pattern == NONE:
-            pattern, pulse = learn(state, track, depth)
-        if pattern != NONE:
-            phase.lock(state, track, pattern, pulse)
-            phase.report(state, track, flash)
-            return
+        unknown = repeats > depth and depth < state.deepest  # else it may yet prove to be a registered pattern
+        if (pattern != NONE or unknown) and not _is_fragment(state, track, flash, pattern != NONE):
+            if pattern == NONE:
+                pattern, pulse = learning.find_class(state, track, repeats)
+            if pattern != NONE:
+                phase.lock(state, track, pattern, pulse)
+                phase.report(state, track, flash)
+                return
     tracks.expect_at(state, track, flash.onset_us + min(tracks.past(state, track, 0).gap_us, state.longest_gap_us))
 
 
@@ -128,7 +158,7 @@ def _cheapest(state: State, flash: Flash, near: int) -> tuple[int, bool]:
 
 @compiled
 def assign(state: State, flash: Flash) -> None:
-    near, expected = tracks.find_near(state, flash, 1 + _reach_px(flash.radius_px)), False
+    near, expected = tracks.find_near(state, flash, 1 + _reach_px(flash.radius_px), 0.0), False
     for index in range(near):
         track = state.tracks[state.near[index]]
         if track.pattern != NONE:
@@ -137,7 +167,7 @@ def assign(state: State, flash: Flash) -> None:
         return
     slot, afterglow = _cheapest(state, flash, near)
     if slot == NONE:
-        if not afterglow:
+        if not afterglow and flash.m00 >= LEAST_FIRST_PIXELS:
             tracks.begin(state, flash)
         return
     track = state.tracks[slot]
@@ -149,9 +179,7 @@ def assign(state: State, flash: Flash) -> None:
     if track.pattern != NONE:
         if _is_crowded(state, track, flash, near):
             return
-        track.doubt += phase.STRAY_DOUBT
-        if track.doubt >= phase.FATAL_DOUBT:
-            phase.unlock(state, track)
+        phase.note_stray(state, track)
     expires_us = track.expires_us
     tracks.add_blink(state, track, flash, width_us, 0.0)
     if track.pattern == NONE:

@@ -37,13 +37,12 @@ def find_rises(state: State, events: Events, index: int, end_us: int) -> tuple[i
         t_us = event["t"] - origin_us
         if t_us >= end_us or t_us < now_us - STEP_BACK_US:
             break
-        now_us, on = max(now_us, t_us), event["p"] != 0
-        pixel = state.pixels[np.uint64(event["y"] * width + event["x"])]
+        now_us, x, y, on = max(now_us, t_us), event["x"], event["y"], event["p"] != 0
+        pixel = state.pixels[np.uint64(y * width + x)]
         on_age_us, fall_age_us = age_us(now_us, pixel.on_us), age_us(now_us, pixel.fall_us)
         dark = fall_age_us < on_age_us
         rise = state.rises[np.uint64(count)]
-        rise.t_us, rise.x, rise.y, rise.again = now_us, event["x"], event["y"], on_age_us < AGAIN_US
-        rise.still_lit = (not dark) & (on_age_us < STILL_LIT_US)
+        rise.t_us, rise.x, rise.y, rise.on_age_us, rise.fall_age_us = now_us, x, y, on_age_us, fall_age_us
         count += on & (dark | (on_age_us > SILENCE_US))
         pixel.on_us += on_age_us * on
         falls = not (on | (dark & (fall_age_us < AGAIN_US)))
@@ -72,13 +71,18 @@ def _flash_in(state: State, cell: int) -> int:
 
 
 @compiled
-def _root(state: State, number: int) -> int:
-    """The open flash that this one has been merged into, or -1."""
+def _root(state: State, number: int, fall_us: int) -> int:
+    """The open flash that this one has been merged into, or -1.
+
+    A few rises from before the pixel at hand fell are the tail of the pulse before, and are dropped.
+    """
     open_count = place_in_line(state, state.newest)
     while place_in_line(state, number) < open_count:
         flash = numbered(state, number)
         if flash.parent == number:
-            return number
+            if flash.first_us >= fall_us or flash.m00 > FEW_PIXELS:
+                return number
+            flash.parent = state.oldest - 1
         number = flash.parent
     return -1
 
@@ -117,14 +121,14 @@ def _open(state: State, t_us: int, pixel: int) -> int:
 
 
 @compiled
-def _join_neighbours(state: State, cell: int, stride: int) -> int:
+def _join_neighbours(state: State, cell: int, stride: int, fall_us: int) -> int:
     """Merge the open flashes in the cells around this one. Returns the result, or -1."""
     joined, open_count = -1, place_in_line(state, state.newest)
     for row in (cell - stride, cell, cell + stride):
         for neighbour in (row - 1, row, row + 1):
             number = _flash_in(state, neighbour)
             if (place_in_line(state, number) < open_count) & (number != joined):
-                root = _root(state, number)
+                root = _root(state, number, fall_us)
                 if root >= 0 and root != joined:
                     joined = root if joined < 0 else _merge(state, joined, root)
     return joined
@@ -136,9 +140,10 @@ def cluster_rises(state: State, count: int) -> None:
     for index in range(count):
         rise = state.rises[index]
         cell = ((rise.y >> CELL_SHIFT) + 1) * stride + (rise.x >> CELL_SHIFT) + 1
-        number = _root(state, _flash_in(state, cell))
+        fall_us = rise.t_us - rise.fall_age_us
+        number = _root(state, _flash_in(state, cell), fall_us)
         if number < 0:
-            number = _join_neighbours(state, cell, stride)
+            number = _join_neighbours(state, cell, stride, fall_us)
         if number < 0:
             if place_in_line(state, state.newest) == FLASHES:
                 continue
@@ -151,8 +156,8 @@ def cluster_rises(state: State, count: int) -> None:
         flash.m20 += x * x
         flash.m02 += y * y
         flash.m11 += x * y
-        flash.again += rise.again
-        flash.still_lit += rise.still_lit
+        flash.again += rise.on_age_us < AGAIN_US
+        flash.still_lit += rise.on_age_us < min(rise.fall_age_us, STILL_LIT_US)
         weight = state.earliness[np.uint64(rise.t_us - flash.first_us)]
         flash.early += weight
         flash.early_x += weight * x

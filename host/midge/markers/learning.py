@@ -5,13 +5,16 @@ import math
 import numpy as np
 
 from midge.markers.state import HISTORY, MAX_LEARNED, NONE, Pattern, State, Track, compiled
-from midge.markers.tracks import LEAST_LEARNED_PIXELS, LONGEST_LEARNED_US, past
+from midge.markers.tracks import LEAST_LEARNED_PIXELS, LONGEST_LEARNED_US, overlap, past
 
 MOST_PULSES = 12
+LEAST_SOLIDITY = 0.6
 SHORTEST_PERIOD_US = 450
 FIRST_SPAN_US = 10_000  # that a track must repeat for, if it has done so from its start; else the longest period
 MAINS_PERIODS_US = (1e6 / 100, 1e6 / 120)
-MAINS_ERROR = 0.015
+MAINS_ERROR, FAINT_PIXELS = 0.015, 6
+OUTSHINES = 1.3  # the ratio of sizes at which the larger of two tracks in step is the LED
+REFLECTION_COST_PX = 50.0  # a class that was last seen closer than this explains a track better than a reflection
 SCRATCH = -1  # the last class holds the pattern that is being extracted
 
 
@@ -23,7 +26,7 @@ def jitter_us(gap_us: float) -> float:
 
 @compiled
 def _same_width(one_us: float, other_us: float) -> bool:
-    return abs(one_us - other_us) <= 200 + 0.15 * max(one_us, other_us)
+    return abs(one_us - other_us) <= 130 + 0.2 * max(one_us, other_us)
 
 
 @compiled
@@ -43,7 +46,7 @@ def _repeats_for(state: State, track: Track, lag: int, limit: int) -> tuple[int,
 
 
 @compiled
-def _find_period(state: State, track: Track, longer_than: int) -> tuple[int, int]:
+def _find_period(state: State, track: Track) -> tuple[int, int]:
     """The fewest pulses that repeat for long enough (eq. 3.63), and for how many gaps they do. Else zeros."""
     limit = min(track.blinks, HISTORY)
     for lag in range(1, min(MOST_PULSES, limit // 2) + 1):
@@ -51,7 +54,7 @@ def _find_period(state: State, track: Track, longer_than: int) -> tuple[int, int
         from_start = count >= track.blinks - 1 and not track.relearning
         long_enough = span_us >= (FIRST_SPAN_US if from_start else LONGEST_LEARNED_US) or count == HISTORY
         least = 2 * lag + (0 if from_start and span_us > 1.5 * LONGEST_LEARNED_US else 1 if from_start else 2)
-        if long_enough and count >= least and count > longer_than:
+        if long_enough and count >= least:
             return lag, count
     return 0, 0
 
@@ -71,15 +74,15 @@ def _extract(state: State, track: Track, pattern: Pattern, pulses: int, count: i
 
 
 @compiled
-def is_mains(pattern: Pattern, doubt_us: float) -> bool:
-    """Whether every gap is a cycle of a lamp, or one is and the others are cycles that went unseen."""
+def is_mains(pattern: Pattern, doubt_us: float, faint: bool) -> bool:
+    """Whether every gap is a cycle of a lamp, or some cycles that went unseen. Of a faint lamp, all may be so."""
     for mains_us in MAINS_PERIODS_US:
         fits, shortest = True, np.inf
         for pulse in range(pattern.pulses):
             cycles = max(round(pattern.gaps_us[pulse] / mains_us), 1)
             fits &= abs(pattern.gaps_us[pulse] - cycles * mains_us) <= MAINS_ERROR * cycles * mains_us + doubt_us
             shortest = min(shortest, cycles)
-        if fits and shortest == 1:
+        if fits and (shortest == 1 or faint):
             return True
     return False
 
@@ -103,14 +106,14 @@ def _offset(known: Pattern, seen: Pattern, count: int) -> int:
 
 @compiled
 def is_held(state: State, index: int, by_other_than: Track) -> bool:
-    """Whether another track, at another place, is following this pattern just now."""
+    """Whether another track is following this pattern just now, rather than having lost it to this one."""
     pattern, track = state.patterns[index], by_other_than
     if pattern.owner == NONE or pattern.owner == track.slot:
         return False
     owner = state.tracks[pattern.owner]
-    recent = track.blink_us - owner.blink_us < 2.5 * pattern.longest_gap_us and owner.expires_us >= track.blink_us
-    apart = math.hypot(owner.x - track.x, owner.y - track.y) > min(owner.radius_px, track.radius_px)
-    return bool(owner.pattern == index and recent and apart)
+    patience_us = (1.1 if overlap(owner, track) else 2.5) * pattern.longest_gap_us
+    recent = track.blink_us - owner.blink_us < patience_us and owner.expires_us >= track.blink_us
+    return bool(owner.pattern == index and recent)
 
 
 @compiled
@@ -149,35 +152,45 @@ def _recall(state: State, track: Track, seen: Pattern, count: int) -> tuple[int,
         cost = math.hypot(known.latest.x - track.x, known.latest.y - track.y)
         if is_held(state, index, track):
             track.pattern, track.pulse, track.due_us = index, pulse, track.blink_us
-            lag_us = in_step_us(state, track, state.tracks[known.owner])
-            track.pattern, cost = NONE, -1.0
-            if abs(lag_us) > 2 * jitter_us(0.0) or is_mains(known, 0.0):  # all lamps are in step
-                continue
+            owner = state.tracks[known.owner]
+            in_step = abs(in_step_us(state, track, owner)) < jitter_us(known.period_us) / 2
+            unequal = max(track.size, owner.size) > OUTSHINES * min(track.size, owner.size)
+            track.pattern = NONE
+            if not overlap(owner, track):
+                cost = REFLECTION_COST_PX if in_step and unequal else np.inf
+        if cost >= REFLECTION_COST_PX and is_mains(known, 0.0, False):
+            continue  # all lamps blink alike and in step, so only its place tells a lamp
         if cost < least:
             best, best_pulse, least = index, pulse, cost
     return best, best_pulse
 
 
 @compiled
-def learn(state: State, track: Track, registered_depth: int) -> tuple[int, int]:
-    """The class of a track that repeats for longer than any registered pattern fits it, and its last blink's pulse."""
-    if track.size < LEAST_LEARNED_PIXELS or track.solidity < 0.6:
-        return NONE, 0
-    pulses, count = _find_period(state, track, registered_depth if registered_depth < state.deepest else HISTORY)
+def extract_pattern(state: State, track: Track) -> int:
+    """If the track repeats as a marker would, put its pattern in the scratch class. Returns for how many gaps it has."""
+    if track.size < LEAST_LEARNED_PIXELS or track.solidity < LEAST_SOLIDITY:
+        return 0
+    pulses, count = _find_period(state, track)
     if not pulses:
-        return NONE, 0
+        return 0
     seen = state.patterns[SCRATCH]
     _extract(state, track, seen, pulses, count)
-    if not SHORTEST_PERIOD_US <= seen.period_us <= LONGEST_LEARNED_US:
-        return NONE, 0
-    if state.reject_mains and is_mains(seen, 2 * jitter_us(seen.longest_gap_us) * pulses / count):
-        return NONE, 0
+    doubt_us = 2 * jitter_us(seen.longest_gap_us) * pulses / count
+    if state.reject_mains and is_mains(seen, doubt_us, track.size < FAINT_PIXELS):
+        return 0
+    return count if SHORTEST_PERIOD_US <= seen.period_us <= LONGEST_LEARNED_US else 0
+
+
+@compiled
+def find_class(state: State, track: Track, count: int) -> tuple[int, int]:
+    """The class, old or new, of the pattern just extracted, and the pulse that the last blink was."""
+    seen = state.patterns[SCRATCH]
     index, pulse = _recall(state, track, seen, count)
     if index == NONE:
         index = _free_class(state, track)
         if index != NONE:
             pattern = state.patterns[index]
-            _extract(state, track, pattern, pulses, count)
+            _extract(state, track, pattern, seen.pulses, count)
             state.next_id -= 1
-            pattern.id, pattern.owner = state.next_id, NONE
+            pattern.id, pattern.owner, pattern.latest.period_us = state.next_id, NONE, 0
     return index, pulse

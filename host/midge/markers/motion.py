@@ -4,6 +4,8 @@ Both axes share one covariance, p00 to p22. The process noise, `jerk`, grows whi
 slow marker is smoothed and a swerving one is followed.
 """
 
+import math
+
 from midge.markers.state import Flash, Track, compiled
 
 SPEED_PER_RADIUS = 1.5  # px/ms; a new track's likely speed, for each px of radius
@@ -15,8 +17,9 @@ CALM_DRIFT = 1.0  # in variances of one residual; by chance the squared drift is
 
 @compiled
 def noise_px2(flash: Flash) -> float:
-    """The variance of a flash's position. Few pixels place an LED coarsely."""
-    return float(0.008 + 0.25 / flash.m00)
+    """The variance of a flash's position. Few pixels place an LED coarsely, and so do scattered ones."""
+    scatter = max(1 - flash.m00 / (math.pi * flash.radius_px**2), 0.0)
+    return float(0.008 + (0.25 + scatter * flash.radius_px**2) / flash.m00)
 
 
 @compiled

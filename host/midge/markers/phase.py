@@ -4,20 +4,18 @@ Such a track expects each blink at a time, `due_us`. Its `doubt` grows with blin
 and shrinks with those that come on time. It gives rows only while the doubt is low.
 """
 
-import math
-
 from midge.markers import motion, tracks
 from midge.markers.classification import LOOSE, tolerance_us
-from midge.markers.learning import in_step_us, is_held, jitter_us
+from midge.markers.learning import OUTSHINES, in_step_us, is_held, jitter_us
 from midge.markers.patterns import CLOCK_ERROR
 from midge.markers.state import NONE, Flash, State, Track, compiled
 
 TRUSTED_DOUBT, UNSEEN_DOUBT, STRAY_DOUBT, FATAL_DOUBT = 1, 4, 2, 6
+STRAY_DECAY, FATAL_STRAYS = 0.97, 3.5  # one stray blink in every 10 means another pattern
 COAST_US = 25_000
 MOST_GUESSES = 400
 PHASE_GAIN, PATTERN_GAIN, RATE_SPAN_US = 0.5, 0.08, 20_000
 MOST_RATE_ERROR = 3 * CLOCK_ERROR
-OUTSHINES = 1.3  # the ratio of sizes at which the larger of two tracks in step is the LED
 IN_STEP_US = 150
 
 
@@ -38,7 +36,7 @@ def _await_next(state: State, track: Track) -> None:
 @compiled
 def lock(state: State, track: Track, pattern: int, pulse: int) -> None:
     track.pattern, track.pulse, track.due_us, track.rate = pattern, pulse, track.blink_us, 1.0
-    track.doubt = track.guesses = 0
+    track.doubt = track.guesses = track.was_odd = track.strays = 0
     _await_next(state, track)
 
 
@@ -88,10 +86,20 @@ def confirm(state: State, track: Track, flash: Flash, clean: bool) -> None:
         _correct(state, track, late_us)
     elif abs(late_us) < slack_us(state, track):
         track.due_us += PHASE_GAIN / 4 * late_us
+    track.strays *= STRAY_DECAY
     track.guesses = 0 if clean else track.guesses + 1
     track.doubt = max(min(track.doubt, UNSEEN_DOUBT) - 1, 0)
     _await_next(state, track)
     if abs(track.rate - 1) > MOST_RATE_ERROR or track.guesses > MOST_GUESSES:
+        unlock(state, track)
+
+
+@compiled
+def note_stray(state: State, track: Track) -> None:
+    """The LED has blinked when its pattern says that it should not."""
+    track.doubt += STRAY_DOUBT
+    track.strays += 1
+    if track.doubt >= FATAL_DOUBT or track.strays >= FATAL_STRAYS:
         unlock(state, track)
 
 
@@ -110,7 +118,7 @@ def _may_speak(state: State, track: Track) -> bool:
         owner.reflection = not track.reflection
     elif pattern.owner != NONE and state.tracks[pattern.owner].pattern == track.pattern:
         owner = state.tracks[pattern.owner]
-        if math.hypot(owner.x - track.x, owner.y - track.y) <= owner.radius_px + track.radius_px:
+        if tracks.overlap(track, owner):
             track.reflection = False
         if not track.reflection:
             owner.expires_us = 0.0

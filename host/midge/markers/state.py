@@ -24,7 +24,7 @@ ROW_DTYPE = np.dtype(
     [("t_us", "<i8"), ("id", "<i8")] + [(name, "<f4") for name in ("x", "y", "vx", "vy", "radius", "period_us")]
 )
 NONE = -1
-RISES, FLASHES, TRACKS, HISTORY, ROWS, NEAR = 1024, 4096, 4096, 128, 4096, 48
+RISES, FLASHES, TRACKS, HISTORY, ROWS, NEAR = 1024, 4096, 4096, 128, 4096, 64
 MAX_LEARNED = 512
 MAX_WINDOW_US = 300
 CELL_SHIFT, DISTRICT_SHIFT = 1, 4  # flashes are joined on a grid of 2 px, and tracks are found on one of 16 px
@@ -44,7 +44,7 @@ def _record(floats: str = "", integers: str = "", **others: Any) -> np.dtype[Any
 
 # Its last ON event, and the first OFF events of its last two dark spells: a short pulse is over before its flash closes.
 PIXEL = _record(on_us="u4", fall_us="u4", earlier_fall_us="u4")
-RISE = _record(t_us="i8", x="i4", y="i4", again="i2", still_lit="i2")
+RISE = _record(t_us="i8", x="u2", y="u2", on_age_us="u4", fall_age_us="u4")
 FLASH = _record(
     # The sums of eq. 3.37 while it is open; then its features.
     floats="first_us m00 m10 m01 m20 m02 m11 early early_x early_y again still_lit onset_us x y radius_px",
@@ -56,8 +56,8 @@ TRACK = _record(
     floats="expires_us t_us x y vx vy ax ay radius_px size "
     "p00 p01 p02 p11 p12 p22 jerk drift_x drift_y "  # see motion.py
     "blink_us blink_x blink_y blink_size solidity "  # of its last blink
-    "due_us rate",  # see phase.py
-    integers="slot district previous next blinks first_pixel pattern pulse doubt guesses reflection relearning",
+    "due_us rate strays",  # see phase.py
+    integers="slot district previous next blinks first_pixel pattern pulse doubt guesses was_odd reflection relearning",
 )
 BLINK = _record(gap_us="f4", width_us="f4")  # the time since the blink before, and how long that one lasted
 PATTERN = _record(

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 __all__ = ["ROW_DTYPE", "TRACK_DTYPE", "MarkerTracker"]
 
 TRACK_DTYPE = np.dtype([*ROW_DTYPE.descr, ("age_us", "<i8"), ("lost", "?")])
-FILTER_WINDOW_US = 100
 LOST_AFTER_US, LOST_AFTER_GAPS = 10_000, 3
 _LEAST_WINDOW_US, _NEVER_US = 40, 2**61
 
@@ -42,7 +41,7 @@ class MarkerTracker:
         mains: str = "auto",
         learn: bool = True,
         prophesee: bool = False,
-        window_us: int = FILTER_WINDOW_US,
+        window_us: int = 50,
         board: "Board | None" = None,
     ) -> None:
         if mains not in ("auto", "none"):

@@ -10,7 +10,7 @@ from midge.markers.state import DISTRICT_SHIFT, HISTORY, NEAR, NONE, TRACKS, Fla
 
 LONGEST_LEARNED_US = 20_500  # 50 Hz
 LEAST_LEARNED_PIXELS = 2.5
-SLOTS_TRIED = 8
+SLOTS_TRIED, FOLLOWING_STEPS = 8, 12
 SIZE_GAIN = 0.2
 
 
@@ -53,8 +53,11 @@ def expect_at(state: State, track: Track, t_us: float) -> None:
 
 
 @compiled
-def find_near(state: State, flash: Flash, reach_px: float) -> int:
-    """Put the live tracks within reach, and some beyond, into state.near. Returns their number."""
+def find_near(state: State, flash: Flash, reach_px: float, least_size: float) -> int:
+    """Put the live tracks within reach, and some beyond, into state.near. Returns their number.
+
+    Half the room is kept for tracks whose pattern is known, so that a storm of noise cannot hide them.
+    """
     left, top = _district(state, flash.x - reach_px, flash.y - reach_px)
     right, bottom = _district(state, flash.x + reach_px, flash.y + reach_px)
     count = 0
@@ -65,11 +68,17 @@ def find_near(state: State, flash: Flash, reach_px: float) -> int:
                 track = state.tracks[np.uint64(slot)]
                 if track.expires_us < flash.first_us:
                     _unlink(state, track)
-                else:
+                elif track.size >= least_size and (count < NEAR // 2 or track.pattern != NONE):
                     state.near[count] = slot
                     count += 1
                 slot = track.next
     return count
+
+
+@compiled
+def overlap(one: Track, other: Track) -> bool:
+    x, y = motion.position(other, one.t_us)
+    return bool((one.x - x) ** 2 + (one.y - y) ** 2 <= (one.radius_px + other.radius_px) ** 2)
 
 
 @compiled
@@ -111,18 +120,35 @@ def begin(state: State, flash: Flash) -> None:
 
 
 @compiled
-def lit_for_us(state: State, track: Track, flash: Flash) -> float:
-    """How long the last blink lasted, by the first of its central pixels to fall; 0 if none fell before this flash."""
+def _first_fall_us(state: State, x: float, y: float, also: int, after_us: float, before_us: float) -> float:
+    """When the first of the pixels at a place, and one other, fell between two times; else 0."""
     width, last = state.width, state.width * state.height - 1
-    centre = int(track.blink_y + 0.5) * width + int(track.blink_x + 0.5)
-    since_blink_us, since_flash_us = state.now_us - track.blink_us, state.now_us - flash.onset_us
-    oldest_us = 0.0
-    for index in (np.int64(track.first_pixel), centre, centre - 1, centre + 1, centre - width, centre + width):
+    centre, oldest_us = int(y + 0.5) * width + int(x + 0.5), 0
+    least_us, most_us = int(state.now_us - before_us), int(state.now_us - after_us)
+    for index in (also + 0, centre, centre - 1, centre + 1, centre - width, centre + width):
         pixel = state.pixels[np.uint64(min(max(index, 0), last))]
-        for since_fall_us in (age_us(state.now_us, pixel.fall_us), age_us(state.now_us, pixel.earlier_fall_us)):
-            between = (since_flash_us < since_fall_us) & (since_fall_us < since_blink_us)
-            oldest_us = max(oldest_us, since_fall_us * between)
-    return since_blink_us - oldest_us if oldest_us else 0.0
+        for since_us in (age_us(state.now_us, pixel.fall_us), age_us(state.now_us, pixel.earlier_fall_us)):
+            oldest_us = max(oldest_us, since_us * ((least_us < since_us) & (since_us < most_us)))
+    return float(state.now_us - oldest_us) if oldest_us else 0.0
+
+
+@compiled
+def lit_for_us(state: State, track: Track, flash: Flash) -> float:
+    """How long the last blink lasted; 0 if the LED has not been dark between it and this flash.
+
+    A pixel also falls when the LED moves off it, so the LED is followed to where it was at that time.
+    """
+    start_us, end_us, x, y = track.blink_us, flash.onset_us, track.blink_x, track.blink_y
+    fall_us, asked_us = _first_fall_us(state, x, y, track.first_pixel, start_us, end_us), start_us
+    if not fall_us:
+        return 0.0
+    vx, vy = (flash.x - x) / (end_us - start_us), (flash.y - y) / (end_us - start_us)
+    for _ in range(FOLLOWING_STEPS):
+        if (vx**2 + vy**2) * (fall_us - asked_us) ** 2 < (0.2 * track.radius_px) ** 2:
+            break
+        asked_us, lit_us = fall_us, fall_us - start_us
+        fall_us = max(fall_us, _first_fall_us(state, x + vx * lit_us, y + vy * lit_us, 0, start_us, end_us))
+    return float(fall_us - start_us)
 
 
 @compiled
