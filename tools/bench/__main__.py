@@ -5,7 +5,7 @@ import importlib
 
 import cv2
 
-TOPICS = ("corners", "files", "filter", "leds", "pose", "pico", "ttc", "ttc_pico", "commands")
+TOPICS = ("markers", "corners", "files", "filter", "leds", "pose", "pico", "ttc", "ttc_pico", "commands")
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ AGAIN_US = 25_000  # a pixel that was also on this recently blinks; an edge pass
 DEADLINE_STEP_US = 16  # flashes close in batches
 STEP_BACK_US = 10_000  # time that steps back by less stands still; by more, the stream starts anew
 EARLINESS_US = 60.0  # the time constant of the kernel that finds a flash's onset
-LEAST_PIXELS, FEW_PIXELS, SOLID_PIXELS = 2, 5, 12
+LEAST_PIXELS, FEW_PIXELS, DISC_PIXELS = 2, 5, 12
 MAX_ELONGATION = 0.6  # of the second moments: 0 is a disc, 1 is a line
 
 
@@ -183,6 +183,5 @@ def measure(flash: Flash) -> None:
     flash.x, flash.y = (x + flash.early_x / flash.early) / 2, (y + flash.early_y / flash.early) / 2
     flash.onset_us = flash.first_us + EARLINESS_US * math.log(flash.m00 / flash.early)
     is_round = (xx - yy) ** 2 + 4 * xy**2 <= (MAX_ELONGATION * spread) ** 2
-    flash.solid = (is_round and flash.m00 >= SOLID_PIXELS) or (
-        2 * flash.again >= flash.m00 and (is_round or flash.m00 <= FEW_PIXELS)
-    )
+    flash.disc = is_round and flash.m00 >= DISC_PIXELS
+    flash.relit = 2 * flash.again >= flash.m00 and (is_round or flash.m00 <= FEW_PIXELS)

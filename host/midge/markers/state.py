@@ -48,7 +48,7 @@ RISE = _record(t_us="i8", x="u2", y="u2", on_age_us="u4", fall_age_us="u4")
 FLASH = _record(
     # The sums of eq. 3.37 while it is open; then its features.
     floats="first_us m00 m10 m01 m20 m02 m11 early early_x early_y again still_lit onset_us x y radius_px",
-    integers="first_pixel solid",
+    integers="first_pixel disc relit",
     parent="u4",
     deadline_us="i8",
 )

@@ -11,6 +11,7 @@ from midge.markers.state import DISTRICT_SHIFT, HISTORY, NEAR, NONE, TRACKS, Fla
 LONGEST_LEARNED_US = 20_500  # 50 Hz
 LEAST_LEARNED_PIXELS = 2.5
 SLOTS_TRIED, FOLLOWING_STEPS = 8, 12
+LEAST_PAUSE_US = 80
 SIZE_GAIN = 0.2
 
 
@@ -167,5 +168,7 @@ def add_blink(state: State, track: Track, flash: Flash, width_us: float, bias_px
     gain = max(SIZE_GAIN, 1 / (track.blinks + 1))
     track.size += gain * (flash.m00 - track.size)
     track.radius_px += gain * (flash.radius_px - track.radius_px)
-    track.solidity += gain * (flash.solid - track.solidity)
+    # What merely moves lights new pixels, in a thin line or without a pause. What blinks does not.
+    solid = flash.relit or (flash.disc and blink.gap_us > state.window_us + LEAST_PAUSE_US)
+    track.solidity += gain * (solid - track.solidity)
     _keep_alive(state, track)

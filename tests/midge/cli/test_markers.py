@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+
+def test_a_simulated_scene_is_tracked_from_its_files(midge_cli, tmp_path):
+    assert (
+        midge_cli("sim", "markers", "--out", tmp_path, "--count", 3, "--size", "160x120", "--duration-ms", 80)[0] == 0
+    )
+    status, out, err = midge_cli("markers", tmp_path / "events.npz", "--out", "-")
+    assert (status, out.splitlines()[0]) == (0, "t_us,id,x,y,vx,vy,radius,period_us")
+    assert "3 markers" in err
+    last = np.genfromtxt(out.splitlines(), delimiter=",", names=True)[-1]
+    truth = np.genfromtxt(tmp_path / "truth.csv", delimiter=",", names=True)
+    end = truth[truth["id"] == last["id"]][-1]
+    assert (last["x"], last["y"]) == pytest.approx((end["x"], end["y"]), abs=1)
+    assert len(midge_cli("markers", tmp_path / "events.npz")[1].splitlines()) == 5
+    assert "not empty" in midge_cli("sim", "markers", "--out", tmp_path)[2]
+
+
+@pytest.mark.parametrize(
+    "options", [("--count", 0), ("--count", 2000), ("--radius", 5, 2), ("--duration-ms", 0), ("--speed", "nan")]
+)
+def test_a_scene_that_cannot_be_is_refused(midge_cli, tmp_path, options):
+    assert midge_cli("sim", "markers", "--out", tmp_path / "scene", *options)[0] == 2
+    assert not (tmp_path / "scene").exists()
+
+
+def test_a_missing_codes_file_is_named(midge_cli, tmp_path):
+    status, _, err = midge_cli("markers", tmp_path / "events.npz", "--codes", tmp_path / "nowhere.toml")
+    assert status == 2
+    assert "nowhere.toml" in err

@@ -1,0 +1,165 @@
+"""What the tracker does with simulated LEDs."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from midge.events import from_columns
+from midge.markers.codes import Marker, code_book, codes_toml, prophesee_book
+from midge.sim.markers import circle, old_sensor, orbits, unknown_markers
+from midge.sim.sensor import Sensor
+from tests.midge.markers.scenes import BOOK, SENSOR, check, led, merged, rows_of, scene_of
+
+
+def test_128_leds_from_the_built_in_book():
+    check(orbits(BOOK[::8], Sensor(1280, 720), 60_000, radius_px=(1, 4)))
+
+
+@pytest.mark.parametrize(("count", "unit_us"), [(1024, 200), (16, 200), (200, 300)])
+def test_a_written_book_is_read_in_one_period(tmp_path, count, unit_us):
+    book = code_book(count, unit_us)
+    (tmp_path / "codes.toml").write_text(codes_toml(book))
+    scene = scene_of(*(led(book[-1 - n], 20 + 30 * n, phase=n / 5, since_us=5000) for n in range(5)))
+    check(scene, delay_ms=1.2 * sum(book[0].pattern_us) / 1000, codes=tmp_path / "codes.toml")
+
+
+def test_a_slow_book_suits_an_old_sensor():
+    book = code_book(unit_us=600)
+    check(orbits(book[::300], old_sensor(160, 120), 300_000), delay_ms=14, codes=book)
+
+
+def test_prophesees_code_is_read_on_request():
+    assert np.add(*np.reshape(prophesee_book()[0b1101].pattern_us, (-1, 2)).T).tolist()[:6] == [
+        800,
+        600,
+        400,
+        600,
+        600,
+        400,
+    ]
+    scene = scene_of(*(led(prophesee_book()[number], 20 + number / 2) for number in (0, 77, 160, 255)))
+    check(scene, delay_ms=12, prophesee=True)
+    assert (rows_of(scene.events())["id"] < 0).all()
+
+
+@pytest.mark.parametrize("speed_px_s", [5000, 12_000])
+def test_fast_leds_and_their_velocity(speed_px_s):
+    rows = check(scene_of(replace(led(BOOK[3]), path=circle(300, 300, 250, speed_px_s)), sensor=Sensor(600, 600)), 0.4)
+    assert np.hypot(rows["vx"], rows["vy"])[20:] == pytest.approx(speed_px_s, rel=0.03)
+
+
+@pytest.mark.parametrize("clock_error", [-0.005, 0.005])
+def test_clock_error_shows_in_the_period(clock_error):
+    rows = check(scene_of(led(BOOK[900], clock_error=clock_error), duration_us=200_000))
+    assert rows["period_us"][-1] == pytest.approx(4000 * (1 + clock_error), abs=6)
+    assert len(rows) > 0.97 * 200_000 / 500
+
+
+@pytest.mark.parametrize(
+    "markers", [BOOK[10:12], [Marker(-1, (700, 1600)), Marker(-2, (500, 400, 300, 2000))]], ids=["book", "learned"]
+)
+@pytest.mark.parametrize("speed_px_s", [150, 1000])
+def test_ids_survive_a_head_on_crossing(markers, speed_px_s):
+    one, other = led(markers[0], 50, vx=speed_px_s), led(markers[1], 110, vx=-speed_px_s, phase=0.8)
+    check(scene_of(one, other, duration_us=max(60_000_000 // speed_px_s, 100_000)), rms_px=0.4, delay_ms=15)
+
+
+@pytest.mark.parametrize("marker", [BOOK[77], Marker(-1, (900, 1400))], ids=["book", "learned"])
+def test_an_id_survives_occlusion_and_leaving_the_view(marker):
+    wanderer = replace(led(marker, hidden_us=[(90_000, 130_000)]), path=circle(80, 20, 50, 700))
+    rows = check(scene_of(wanderer, duration_us=600_000), rms_px=0.35, delay_ms=15)
+    assert set(rows["id"]) == {marker.id}
+
+
+def test_a_shaken_camera_and_a_bounce():
+    shaken = replace(led(BOOK[1]), path=lambda t: (40 + 15 * np.sin(t / 8000), 60 + 8 * np.sin(t / 5000)))
+    bouncing = replace(led(BOOK[2]), path=lambda t: (120, 10 + np.abs(t % 60_000 - 30_000) / 500))
+    check(scene_of(shaken, bouncing, duration_us=200_000), rms_px=0.4)
+
+
+@pytest.mark.parametrize("successor", [BOOK[6], BOOK[700]])
+def test_an_led_that_changes_its_code_changes_its_id(successor):
+    rows = rows_of(scene_of(led(BOOK[5], hidden_us=[(50_000, 10**6)]), led(successor, since_us=50_000)).events())
+    assert set(rows["id"][rows["t_us"] < 50_000]) == {5}
+    assert set(rows["id"][rows["t_us"] > 65_000]) == {successor.id}
+
+
+@pytest.mark.parametrize("marker", [BOOK[40], Marker(-1, (500, 1000))], ids=["book", "learned"])
+def test_a_reflection_never_takes_the_track_even_while_the_led_is_hidden(marker):
+    reflection = led(marker, y=90, radius_px=2.2, contrast=8)
+    rows = rows_of(scene_of(led(marker, y=40, hidden_us=[(40_000, 80_000)]), reflection, duration_us=150_000).events())
+    assert rows["y"] == pytest.approx(40, abs=0.5)
+    assert set(rows["id"]) == {marker.id}
+    assert rows["t_us"][-1] > 148_000
+
+
+def test_a_reflection_that_was_seen_first_gives_way_to_the_led():
+    scene = scene_of(led(BOOK[40], y=40, since_us=30_000), led(BOOK[40], y=90, radius_px=2, contrast=8))
+    rows = rows_of(scene.events())
+    assert rows["y"][rows["t_us"] > 36_000] == pytest.approx(40, abs=0.5)
+
+
+def test_missed_extra_and_displaced_blinks_give_no_other_id():
+    random, leds = np.random.default_rng(0), []
+    for place, marker in enumerate(BOOK[::32]):
+        whole = led(marker, 10 + place % 8 * 20, 15 + place // 8 * 30)
+        pulses = whole.edges_us.reshape(-1, 2)[:200].copy()
+        faulty = np.arange(place % 8, 200, 19)
+        if place % 3 == 0:
+            pulses = np.delete(pulses, faulty, 0)
+        elif place % 3 == 1:
+            pulses[faulty] += random.choice([-100, 100], (len(faulty), 1))
+        else:
+            roomy = faulty[pulses[faulty + 1, 0] - pulses[faulty, 0] >= 590]
+            pulses = np.concatenate([pulses, pulses[roomy] + 300])
+        leds.append(replace(whole, edges_us=np.sort(pulses.ravel())))
+    scene = scene_of(*leds, duration_us=90_000)
+    accuracy = scene.score(rows_of(scene.events(), learn=False))
+    assert accuracy.wrong_rows == 0
+    assert accuracy.coverage > 0.97
+
+
+def test_patterns_that_differ_only_in_duty_or_in_one_late_gap():
+    patterns = [(400, 1600), (1500, 500), (300, 700), (300, 700) * 4 + (300, 1200), (20_000, 30_000)]
+    markers = [Marker(number, pattern_us) for number, pattern_us in enumerate(patterns)]
+    scene = scene_of(*(led(marker, 20 + 30 * marker.id) for marker in markers), duration_us=300_000)
+    rows = rows_of(scene.events(), codes=markers)
+    assert set(rows["id"]) == set(range(5))
+    assert scene.score(rows).wrong_rows == 0
+
+
+@pytest.mark.parametrize("hz", [50, 90, 135, 700, 2000])
+@pytest.mark.parametrize("duty", [0.2, 0.5, 0.8])
+def test_a_square_wave_is_learned(hz, duty):
+    marker = Marker(-1, (duty * 1e6 / hz, (1 - duty) * 1e6 / hz))
+    rows = rows_of(scene_of(led(marker, 40, vx=200), duration_us=200_000).events())
+    assert set(rows["id"]) == {-1}
+    assert rows["period_us"] == pytest.approx(1e6 / hz, rel=0.01)
+    assert len(rows) >= 0.18 * hz - 3
+
+
+def test_several_pulses_a_period_are_learned_beside_the_book():
+    markers = [*unknown_markers(7), BOOK[9]]
+    scene = orbits(markers, Sensor(320, 240), 400_000)
+    assert len(set(check(scene, delay_ms=15)["id"])) == 8
+    assert set(rows_of(scene.events(), scene.sensor, learn=False)["id"]) == {9}
+
+
+@pytest.mark.parametrize("hz", [100, 120])
+def test_lamps_are_markers_only_on_request(hz):
+    lamp = Marker(-1, (0.6e6 / hz, 0.4e6 / hz))
+    events = scene_of(led(lamp, 40, radius_px=8), led(lamp, 110, radius_px=4), duration_us=200_000).events()
+    assert len(rows_of(events)) == 0
+    rows = rows_of(events, mains="none")
+    assert set(rows["id"]) == {-1, -2}
+    assert rows["period_us"] == pytest.approx(1e6 / hz, rel=0.01)
+
+
+def test_hot_pixels_moving_stripes_and_steady_lights_are_no_markers():
+    beat_us = np.arange(0, 100_000, 500)
+    hot = from_columns(beat_us, np.full(200, 150), np.full(200, 110), np.arange(200) % 2)
+    edge, column, row = np.indices((12, 100, 30)).reshape(3, -1)
+    stripes = from_columns(edge * 3000 + column * 600, column, row, edge % 2)
+    lights = [led(Marker(0, (10**6, 10)), 0, y, speed, phase=0) for y, speed in ((50, 1000), (75, 2000), (100, 8000))]
+    assert len(rows_of(merged(hot, stripes, scene_of(*lights, sensor=replace(SENSOR, hot_pixels=50)).events()))) == 0
