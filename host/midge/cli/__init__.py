@@ -4,7 +4,9 @@ import argparse
 import importlib
 import logging
 import os
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 
 from midge.errors import InputError, MidgeError
@@ -50,6 +52,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser(argv[:1]).parse_args(argv)
     logging.basicConfig(format="midge: %(message)s")
     logging.getLogger("midge").setLevel(logging.INFO)
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # `kill` keeps the rows so far, as Ctrl-C does
     try:
         status: int | None = arguments.run(arguments)
         sys.stdout.flush()
