@@ -3,6 +3,7 @@ import dataclasses
 import json
 
 from midge.cli import options
+from midge.errors import MidgeError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from midge.board.verification import VerificationError, verify
+    from midge.board.verification import Verification, VerificationError, verify
 
     try:
         report = verify(
@@ -27,12 +28,14 @@ def run(arguments: argparse.Namespace) -> None:
             window_us=arguments.window_us,
             progress=options.progress,
         )
-    except VerificationError as error:
+    except (MidgeError, OSError) as error:
+        unknown = dict.fromkeys(field.name for field in dataclasses.fields(Verification))  # 0 would read as a pass
+        result = dataclasses.asdict(error.report) if isinstance(error, VerificationError) else unknown
         if arguments.json:
-            print(json.dumps(dataclasses.asdict(error.report)))
+            print(json.dumps(result | {"error": str(error)}))
         raise
     if arguments.json:
-        print(json.dumps(dataclasses.asdict(report)))
+        print(json.dumps(dataclasses.asdict(report) | {"error": None}))
         return
     print(f"{report.compared:,} {report.unit}: the {report.build} build on {report.board} agrees in every bit")
     if report.clock_hz and arguments.source:
