@@ -8,6 +8,7 @@ import time
 import machine
 import micropython
 
+from midge_board._seal import FIRMWARE_HASH
 from midge_core import _kernels
 from midge_core.protocol import STALL_MS
 
@@ -22,8 +23,9 @@ _sys: "Any" = sys
 
 CTRL_C = 3
 WATCHES_PER_STALL = 2
-# These ports drop input when their buffer is full, so a whole request must fit in it.
-REQUEST_BYTES = {"esp32": 240, "esp8266": 240, "pyboard": 1000}
+# These ports make the host wait when their input buffer is full. The others drop bytes, so a whole request must fit.
+WAITING_PLATFORMS = ("rp2", "mimxrt", "alif", "samd")
+SMALL_REQUEST_BYTES = 240  # an ESP32 buffers 260 bytes, and some STM32 boards 256
 
 
 class Console:
@@ -67,9 +69,9 @@ class Console:
 
 
 class Hardware:
-    kernels = _kernels
+    kernels, firmware_hash = _kernels, FIRMWARE_HASH
     payload_bytes = 4096
-    request_bytes = REQUEST_BYTES.get(sys.platform, payload_bytes)
+    request_bytes = payload_bytes if sys.platform in WAITING_PLATFORMS else SMALL_REQUEST_BYTES
 
     def __init__(self) -> None:
         self.name = _sys.implementation._machine

@@ -5,6 +5,7 @@ import struct
 from midge_board.sensor_job import SensorJob
 from midge_core import CornerFinder, LabelingFilter, OpticFlow, protocol
 from midge_core._kernels import CORNER_COUNT, RESULT_WORDS, RING, VECTOR_WORDS
+from midge_core.corners import packed_size
 from midge_core.protocol import TIME_BYTES
 
 TYPE_CHECKING = False  # MicroPython has no typing module
@@ -12,9 +13,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def put_time(reply: bytearray, hardware: "Any", start_us: int) -> None:
-    elapsed_us = hardware.ticks_diff(hardware.ticks_us(), start_us)
-    struct.pack_into("<I", reply, 0, elapsed_us)
+def put_time(reply: bytearray, hardware: "Any", start_us: int, end_us: int) -> None:
+    """A job looks up what it needs before it reads the clock, so that the time is the kernels' alone."""
+    struct.pack_into("<I", reply, 0, hardware.ticks_diff(end_us, start_us))
 
 
 class Pieces:
@@ -46,9 +47,10 @@ class CornerJob:
         kernels = self._hardware.kernels
         if not self._frame.add(request, length):
             return 0
-        start_us = self._hardware.ticks_us()
-        found = self._finder.find(self._frame.data)
-        put_time(reply, self._hardware, start_us)
+        ticks_us, finder, frame = self._hardware.ticks_us, self._finder, self._frame.data
+        start_us = ticks_us()
+        found = finder.find(frame)
+        put_time(reply, self._hardware, start_us, ticks_us())
         kernels.copy_bytes(reply, TIME_BYTES, self._finder.corners, 8 * CORNER_COUNT)
         reply[TIME_BYTES + 8 * CORNER_COUNT] = found
         return TIME_BYTES + 8 * CORNER_COUNT + 1
@@ -59,6 +61,7 @@ class FlowJob:
 
     def __init__(self, settings: bytearray, hardware: "Any") -> None:
         width, height, left, top, roi_width, roi_height, *weights = struct.unpack_from(protocol.FLOW_SETTINGS, settings)
+        packed_size(width, height)  # refuses a senseless size before memory is sought for it
         self._hardware = hardware
         self._input = Pieces(width * height + protocol.STRIDE_BYTES, hardware.kernels)
         self._frame = memoryview(self._input.data)[: width * height]
@@ -68,9 +71,11 @@ class FlowJob:
         kernels, data = self._hardware.kernels, self._input.data
         if not self._input.add(request, length):
             return 0
-        start_us = self._hardware.ticks_us()
-        count = self._flow.track(self._frame, data[-4] | data[-3] << 8 | data[-2] << 16)
-        put_time(reply, self._hardware, start_us)
+        ticks_us, flow, frame = self._hardware.ticks_us, self._flow, self._frame
+        stride = data[-4] | data[-3] << 8 | data[-2] << 16
+        start_us = ticks_us()
+        count = flow.track(frame, stride)
+        put_time(reply, self._hardware, start_us, ticks_us())
         kernels.copy_bytes(reply, TIME_BYTES, self._flow.state, 4 * RESULT_WORDS)
         kernels.copy_bytes(reply, TIME_BYTES + 4 * RESULT_WORDS, self._flow.vectors, 4 * VECTOR_WORDS * count)
         return TIME_BYTES + 4 * (RESULT_WORDS + VECTOR_WORDS * count)
@@ -91,9 +96,10 @@ class FilterJob:
         if length % 4 != 2 or held > RING:
             raise ValueError("not events and a held count")
         kernels.clear_words(self._keep, (held + 3) // 4)
-        start_us = self._hardware.ticks_us()
-        self._filter.mark(request, count, self._keep, held)
-        put_time(reply, self._hardware, start_us)
+        ticks_us, labeling, keep = self._hardware.ticks_us, self._filter, self._keep
+        start_us = ticks_us()
+        labeling.mark(request, count, keep, held)
+        put_time(reply, self._hardware, start_us, ticks_us())
         end: int = kernels.pack_bits(reply, TIME_BYTES, self._keep, held + count)
         return end
 

@@ -49,6 +49,9 @@ class Server:
             self._reply_kind, self._reply_length = protocol.NO_MEMORY, 0
         except ValueError as error:
             self._reply_kind, self._reply_length = protocol.REFUSED, self._put_text(str(error))
+        except Exception as error:  # or the REPL would get the host's next bytes, as if typed
+            self._job = None
+            self._reply_kind, self._reply_length = protocol.REFUSED, self._put_text(f"it raised {error!r}")
 
     def _apply(self, kind: int) -> int:
         channel = self._channel
@@ -71,6 +74,7 @@ class Server:
         return {
             "protocol_version": protocol.VERSION,
             "kernel_hash": hardware.kernels.KERNEL_HASH,
+            "firmware_hash": hardware.firmware_hash,
             "build": hardware.kernels.BUILD,
             "architecture": hardware.kernels.ARCHITECTURE,
             "name": hardware.name,

@@ -1,6 +1,12 @@
 """The firmware's loop, on the virtual board and the emulated Pico."""
 
+import contextlib
+import runpy
 import struct
+import sys
+import time
+import zlib
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +14,8 @@ import pytest
 import midge
 from midge.board.ports import open_port
 from midge.board.repl import raw_repl
+from midge.board.requests import NoMemoryError
+from midge_board.jobs import JOBS
 from midge_core import _kernels, event_word, protocol
 from tests.oracles.labeling import filtered
 from tests.strategies import crowded_events
@@ -66,11 +74,11 @@ def test_no_words_or_weights_make_a_kernel_leave_its_buffers(board):
         for mask in (0xFFFFFFFF, 0xFF000301, 0x00000300):
             words = (random.integers(0, 2**32, 3000) & mask).astype("<u4").tobytes()
             held = int(random.integers(_kernels.RING + 1))
-            assert len(board.feed(words + struct.pack("<H", held))) == (3000 + held + 7) // 8
+            board.feed(words + struct.pack("<H", held), [(3000 + held + 7) // 8])
         width, height = random.integers(18, 60, 2)
         weights = random.integers(-(2**15), 2**15, 104)
         board.start(None, protocol.START_CORNERS, struct.pack(protocol.CORNERS_SETTINGS, width, height, *weights))
-        corners = np.frombuffer(board.feed(random.bytes(width * height)), "<i4", 50).reshape(25, 2)
+        corners = np.frombuffer(board.feed(random.bytes(width * height), [201]), "<i4", 50).reshape(25, 2)
         assert (corners < (width, height)).all()
 
 
@@ -88,7 +96,66 @@ def test_feeding_a_job_allocates_nothing(flashed_pico, build):
         finder = midge.CornerFinder(board=board)
         for seed in range(3):
             finder.process(np.random.default_rng(seed).integers(0, 256, (70, 70), np.uint8))
-        assert board.compared == 3003
+        estimator = midge.TimeToContact(30, board=board)
+        wall = np.random.default_rng(0).integers(0, 256, (12, 14), np.uint8).repeat(5, axis=0).repeat(5, axis=1)
+        for shift in range(4):
+            board.requester._stream.write(DAMAGED_FRAME, len(DAMAGED_FRAME))
+            estimator.update(np.roll(wall, shift, axis=1))
+        time.sleep(1.2 * protocol.STALL_MS / 1000)  # idle, while the stall timer fires
+        assert estimator.update(np.roll(wall, 4, axis=1)).points
+        assert board.compared == 3008
+
+
+def senseless_requests(count):
+    """Good frames: settings of every job that are mostly sound, then feeds of about the right length."""
+    random = np.random.default_rng(count)
+    for _ in range(count):
+        width, height = random.integers(16, 52, 2).tolist()
+        region = random.choice([[0, 0, width, height], random.integers(0, 52, 4)], p=[0.7, 0.3])
+        kind = int(random.choice([*JOBS, random.integers(256)]))
+        settings = struct.pack("<6H", width, height, *region) + random.bytes(212)
+        yield kind, settings if random.random() < 0.8 else random.bytes(random.integers(300))
+        for extra in random.choice([0, 2, 4, 4, 4, -width * height], 3):
+            yield protocol.FEED, random.bytes(width * height + extra)
+
+
+@pytest.mark.parametrize(("build", "count"), [("virtual", 300), ("native", 15)])
+def test_no_request_makes_the_firmware_raise(request, build, count):
+    port = build if build == "virtual" else request.getfixturevalue("flashed_pico")(build).port
+    outputs = 0
+    with midge.connect(port) as board:
+        for kind, payload in senseless_requests(count):
+            try:
+                with contextlib.suppress(NoMemoryError):
+                    outputs += bool(board.requester.request(kind, payload))
+            except midge.BoardError as error:
+                assert "refused a request" in str(error) and "it raised" not in str(error)
+        midge.CornerFinder(board=board).process(np.zeros((20, 20), np.uint8))
+    assert outputs > count // 5
+
+
+def test_a_job_that_raises_is_reported_and_the_board_carries_on(board, monkeypatch):
+    monkeypatch.setitem(JOBS, protocol.START_FILTER, lambda *_: 1 // 0)
+    with pytest.raises(midge.BoardError, match="it raised ZeroDivisionError"):
+        midge.LabelingFilter(64, 64, board=board)
+    midge.CornerFinder(board=board).process(np.zeros((20, 20), np.uint8))
+    assert board.compared == 1
+
+
+@pytest.mark.parametrize(
+    ("platform", "buffer_bytes"), [("OpenMV4-H7", 512), ("pyboard", 256), ("esp32", 260), ("nrf52", 260)]
+)
+def test_a_whole_request_fits_the_buffer_of_a_port_that_drops_input(monkeypatch, platform, buffer_bytes):
+    with monkeypatch.context() as patch:
+        for module in ("machine", "micropython", "midge_board._seal"):
+            patch.setitem(sys.modules, module, SimpleNamespace(FIRMWARE_HASH=""))
+        patch.setattr(sys, "platform", platform)
+        hardware = runpy.run_module("midge_board.hardware")["Hardware"]
+    assert hardware.request_bytes + protocol.HEADER_BYTES + _kernels.CRC_BYTES < buffer_bytes
+
+
+DAMAGED_HEADER = b"\xa5D\xff\x01\x00"
+DAMAGED_FRAME = DAMAGED_HEADER + zlib.crc32(DAMAGED_HEADER).to_bytes(4, "little") + b"wrong" + b"stray"
 
 
 LOCKING_FIRMWARE = f"""

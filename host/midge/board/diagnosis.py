@@ -1,19 +1,24 @@
 """`midge.doctor`: walk from the host to the firmware, and say what to do about the first thing that is broken."""
 
 import contextlib
-import functools
 import importlib
 import subprocess
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Generator
+from typing import TYPE_CHECKING, NamedTuple
 
 import mpy_cross
+import serial
 
+from midge.board.files import BoardFiles
 from midge.board.interpreter import MPY_FORMAT, read_interpreter
 from midge.board.ports import describe, find_port, open_port, usb_ports
-from midge.board.repl import raw_repl, require_firmware
+from midge.board.repl import Repl, raw_repl, require_firmware
+from midge.board.startup import Startup
 from midge.board.uf2 import boot_drives
 from midge.errors import BoardError
+
+if TYPE_CHECKING:
+    from midge.board.link import Board
 
 
 class Check(NamedTuple):
@@ -51,11 +56,8 @@ def doctor(board: str = "auto", *, source: str | None = None) -> list[Check]:
     passes("USB ports", lambda: ", ".join(map(describe, usb_ports())) or "none")
     passes("boot drives", lambda: ", ".join(map(str, boot_drives())) or "none")
     if passes("board", lambda: find_port(board)):
-        port = checks[-1].detail
-        probes = {"access": _access, "MicroPython": _micropython, "firmware": _firmware, "link": _link_then_restart}
-        for name, probe in probes.items():
-            if not passes(name, functools.partial(probe, port)):
-                break
+        with contextlib.closing(_examine(checks[-1].detail)) as findings:
+            all(passes(name, lambda: next(findings)) for name in ("access", "MicroPython", "firmware", "link"))
     return checks
 
 
@@ -77,38 +79,40 @@ def _mpy_cross() -> str:
     return version
 
 
-def _access(port: str) -> str:
-    with open_port(port):
-        return "permitted, and not in use"
+def _examine(name: str) -> Generator[str, None, None]:
+    """Access, MicroPython, firmware and link in one visit, so that the board's own program starts again only once."""
+    with open_port(name) as port:
+        yield "permitted, and not in use"
+        with raw_repl(port) as repl:
+            yield str(read_interpreter(repl))
+            require_firmware(repl)
+            at_power_on = Startup.of(BoardFiles(repl)).firmware
+            yield "installed" + ("" if at_power_on else "; main.py does not start it, so a job stops what main.py runs")
+            found = _link_then_reset(port, repl)
+    yield found
 
 
-def _micropython(port: str) -> str:
-    with open_port(port) as serial_port, raw_repl(serial_port) as repl:
-        return str(read_interpreter(repl))
+def _link_then_reset(port: serial.Serial, repl: Repl) -> str:
+    from midge.board.link import attach  # needs the host build, which may be the broken part
 
-
-def _firmware(port: str) -> str:
-    with open_port(port) as serial_port, raw_repl(serial_port) as repl:
-        require_firmware(repl)
-    return "installed"
+    try:
+        return _described(attach(port)[0])
+    finally:
+        with contextlib.suppress(BoardError):
+            repl.reset()
 
 
 def _link(board: str) -> str:
-    from midge.board.link import connect  # needs the host build, which may be the broken part
+    from midge.board.link import connect
 
     with connect(board) as connected:
-        info = connected.info
+        return _described(connected)
+
+
+def _described(board: "Board") -> str:
+    info = board.info
     clock = f"{info.clock_hz / 1e6:g} MHz, " if info.clock_hz else ""  # the virtual board has none
     return (
         f"answers and is current: {info.build} build, {clock}"
         f"{info.free_bytes // 1024} kB free, frames up to {info.max_frame_pixels:,} pixels"
     )
-
-
-def _link_then_restart(port: str) -> str:
-    """The link leaves the firmware running in place of the board's own program."""
-    try:
-        return _link(port)
-    finally:
-        with contextlib.suppress(BoardError), open_port(port) as serial_port, raw_repl(serial_port):
-            pass

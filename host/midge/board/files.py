@@ -19,6 +19,7 @@ FOLDER = -1  # in place of a size
 FOLDER_BLOCKS = 2  # a littlefs metadata pair
 SPARE_BLOCKS = 2  # littlefs copies a block to change it
 PART_SUFFIX = ".midge-part"
+BUILT_SUFFIXES = (".mpy", PART_SUFFIX)  # midge writes no other kind of file into its packages
 MAIN_PY_MAX_BYTES = 4096
 HELPERS = f"""
 import binascii, hashlib, os, sys
@@ -81,18 +82,20 @@ class BoardFiles:
         program: str = content.partition(b"\n")[2].decode(errors="replace")
         return program if content == stamped(program) else None
 
-    def install(self, packages: Mapping[str, bytes], main_program: str | None = None) -> Changes:
-        """Make the package folders named in `packages` hold exactly its files, whose paths are relative to `lib`.
+    def install(self, packages: Mapping[str, bytes], main_program: str | None = None, seal: str = "") -> Changes:
+        """Put `packages` on the board, and remove other .mpy files from their folders. Paths are relative to `lib`.
 
         With `main_program`, main.py runs that. Nothing changes unless everything fits. A power cut leaves each file
-        either old or new, and the next call finishes the job.
+        either old or new, and the next call finishes the job. The file `seal` is absent while any other is unfinished.
         """
-        wanted = {f"{self.lib}/{path}": content for path, content in sorted(packages.items())}
+        wanted = {f"{self.lib}/{path}": packages[path] for path in sorted(packages, key=lambda p: (p == seal, p))}
         folders = {self.lib} | {
             f"{self.lib}/{parent}" for path in packages for parent in PurePosixPath(path).parents[:-1]
         }
         sizes = self._sizes_inside({PurePosixPath(path).parts[0] for path in packages})
-        stale = {path: size for path, size in sizes.items() if path not in (folders if size == FOLDER else wanted)}
+        others = {path: size for path, size in sizes.items() if path not in wanted and size != FOLDER}
+        stale = {path: size for path, size in others.items() if path.endswith(BUILT_SUFFIXES)}
+        hiding = [path for path in others if path.endswith(".py") and path.removesuffix(".py") + ".mpy" in wanted]
         new_folders = [path for path in sorted(folders) if self._size(path) != FOLDER]
         if main_program is not None:
             wanted[self._main_py] = stamped(main_program)  # last, so that it never starts half a package
@@ -101,10 +104,14 @@ class BoardFiles:
         changed = {
             path: new for path, new in wanted.items() if sizes.get(path) != len(new) or not self._holds(path, new)
         }
+        if (seal := f"{self.lib}/{seal}") in wanted and changed.keys() - {self._main_py}:
+            changed = {path: new for path, new in wanted.items() if path in changed or path == seal}
         self._check_space([(sizes.get(path, 0), len(new)) for path, new in changed.items()], stale, new_folders)
 
-        for path, size in reversed(stale.items()):  # a folder after what is in it
-            self._repl.run(f"os.{'rmdir' if size == FOLDER else 'remove'}({path!r})")
+        for path in [*(changed.keys() & sizes.keys() & {seal}), *stale]:
+            self._repl.run(f"os.remove({path!r})")
+        for path in hiding:  # MicroPython prefers .py to .mpy
+            log.warning("your %s would hide midge's module, so it is now %s", path, self._move_aside(path))
         for path in new_folders:
             self._repl.run(f"os.mkdir({path!r})")
         kept_main_py = None
@@ -143,7 +150,7 @@ class BoardFiles:
 
         growth = sum(max(0, blocks(new) - blocks(old)) for old, new in old_and_new_sizes)
         overlap = max(blocks(min(sizes)) for sizes in old_and_new_sizes)  # one file at a time is there twice
-        reclaimed = sum(size // block_bytes for size in stale.values() if size != FOLDER)
+        reclaimed = sum(size // block_bytes for size in stale.values())
         needed = growth + overlap + FOLDER_BLOCKS * len(folders) + SPARE_BLOCKS - reclaimed
         if needed > free_blocks:
             raise BoardError(
@@ -167,8 +174,12 @@ class BoardFiles:
     def _keep_main_py(self) -> str | None:
         if self._size(self._main_py) is None:
             return None
-        names = (str(self._root / f"main_kept_{number}.py") for number in itertools.count(1))
-        kept = next(name for name in names if self._size(name) is None)
-        self._repl.run(f"os.rename({self._main_py!r}, {kept!r})")
+        kept = self._move_aside(self._main_py)
         log.warning("your main.py is now %s on the board. To run it at power-on again, copy it to main.py", kept)
+        return kept
+
+    def _move_aside(self, path: str) -> str:
+        names = (f"{path.removesuffix('.py')}_kept_{number}.py" for number in itertools.count(1))
+        kept = next(name for name in names if self._size(name) is None)
+        self._repl.run(f"os.rename({path!r}, {kept!r})")
         return kept

@@ -3,10 +3,10 @@
 import logging
 from dataclasses import dataclass
 
-from midge.board.bundle import bundle
+from midge.board.bundle import SEAL, bundle
 from midge.board.files import BoardFiles, Changes
 from midge.board.interpreter import Interpreter, read_interpreter
-from midge.board.link import connect
+from midge.board.link import attach
 from midge.board.ports import find_port, open_port
 from midge.board.repl import BoardCodeError, Repl, raw_repl
 from midge.board.startup import Startup
@@ -48,13 +48,13 @@ def flash(board: str = "auto", *, library: bool = False, build: str | None = Non
             log.info("the board also has the firmware, which is kept in step with the library")
         log.info("installing the %s build for %s", build, interpreter)
         main_program = None if library else Startup(firmware=True, marker=startup.marker).program
-        changes = files.install(bundle(interpreter.architecture, build, only_core), main_program)
+        changes = files.install(bundle(interpreter.architecture, build, only_core), main_program, SEAL)
         repl.reset()  # boot.py may have imported the old files
         _check_import(repl, files.lib, "midge_core" if only_core else "midge_board")
     if not library:
-        with connect(port) as connected:
-            if connected.info.build != build:
-                raise BoardError(f"the board on {port} answers with the {connected.info.build} build. Flash it again")
+        with open_port(port) as serial_port:
+            if (running := attach(serial_port)[0].info.build) != build:
+                raise BoardError(f"the board on {port} answers with the {running} build. Flash it again")
     return Flashed(port, interpreter, build, only_core, changes)
 
 

@@ -1,5 +1,6 @@
 """Jobs that take whole frames."""
 
+from collections.abc import Container
 from typing import TYPE_CHECKING
 
 from midge.errors import InputError
@@ -14,8 +15,9 @@ def start_frame_job(board: "Board", owner: object, kind: int, settings: bytes, w
     room = board.info.max_frame_pixels
     scale = min((0.5 * room / (width * height)) ** 0.5, 0.5)
     too_large = InputError(
-        f"a {width}x{height} frame is too large for the board on {board.port}, which has room for at most "
-        f"{room:,} pixels. Add --resize WxH, such as --resize {int(width * scale)}x{int(height * scale)}"
+        f"a {width}x{height} frame is too large for the board on {board.port}, which has "
+        f"{board.info.free_bytes // 1024} kB free for the frame and the job. "
+        f"Add --resize WxH, such as --resize {int(width * scale)}x{int(height * scale)}"
     )
     if width * height > room:
         raise too_large
@@ -25,10 +27,10 @@ def start_frame_job(board: "Board", owner: object, kind: int, settings: bytes, w
         raise too_large from None
 
 
-def feed_frame(board: "Board", data: bytes | memoryview) -> bytes:
-    """Send a frame in pieces, count it as compared, and return the job's output."""
+def feed_frame(board: "Board", data: bytes | memoryview, sizes: Container[int]) -> bytes:
+    """Send a frame in pieces, count it as compared, and return the job's output, which has one of `sizes`."""
     step = board.info.max_payload_bytes
     for start in range(0, len(data), step):
-        reply = board.feed(data[start : start + step])
+        reply = board.feed(data[start : start + step], sizes if start + step >= len(data) else [0])
     board.compared += 1
     return reply

@@ -2,28 +2,34 @@
 
 import contextlib
 import json
+import logging
 import struct
+from collections.abc import Container
 from dataclasses import dataclass, fields
 from typing import Self
 
 import serial
 
 from midge.board.ports import find_port, open_port
-from midge.board.requests import Requester, SerialStream
+from midge.board.requests import CAPACITY_BYTES, Requester, SerialStream
 from midge.board.sensing import Sensing
 from midge.errors import BoardError, MismatchError
 from midge_core import _kernels, protocol
+
+log = logging.getLogger(__name__)
 
 VIRTUAL = "virtual"
 RUNNING_TIMEOUT_S = 0.5  # for firmware that is already running
 HELLO_TIMEOUTS_S = (0.5, 0.5, 1.0, 2.0)
 START_TRIES = 3  # the REPL has no check against damaged bytes
+MIN_PAYLOAD_BYTES = struct.calcsize(protocol.FLOW_SETTINGS)
 
 
 @dataclass(frozen=True)
 class BoardInfo:
     protocol_version: int
     kernel_hash: str
+    firmware_hash: str
     build: str
     architecture: str
     name: str
@@ -62,14 +68,19 @@ class Board:
             self.requester.request(kind, settings)
         self.job = owner
 
-    def feed(self, data: bytes | memoryview) -> bytes:
-        """Give the running job its next input, and return its output."""
+    def feed(self, data: bytes | memoryview, sizes: Container[int]) -> bytes:
+        """Give the running job its next input, and return its output, whose length must be among `sizes`."""
         job, self.job = self.job, None  # if this is interrupted, nobody knows how much the job has had
         reply = self.requester.request(protocol.FEED, data)
+        time_us, output = reply[: protocol.TIME_BYTES], reply[protocol.TIME_BYTES :]
+        if len(output) not in sizes or (reply and not output):
+            raise self.senseless(f"a reply of {len(reply)} bytes")
         self.job = job
-        if reply:
-            self.kernel_us += struct.unpack_from("<I", reply)[0]
-        return reply[protocol.TIME_BYTES :]
+        self.kernel_us += int.from_bytes(time_us, "little")
+        return output
+
+    def senseless(self, what: str) -> BoardError:
+        return BoardError(f"the board on {self.port} sent {what}, which makes no sense. Run `midge flash`")
 
     def mismatch(self, count: int, place: str) -> MismatchError:
         self.mismatches += count
@@ -79,10 +90,23 @@ class Board:
         )
 
     def _checked(self, description: bytes) -> BoardInfo:
-        told = json.loads(description)
-        if (told["protocol_version"], told.get("kernel_hash")) != (protocol.VERSION, _kernels.KERNEL_HASH):
+        from midge.board.bundle import firmware_hash  # a run with no board is spared the compiler's imports
+
+        senseless = self.senseless(f"the greeting {description[:40]!r}")
+        try:
+            told = json.loads(description)
+            versions = told["protocol_version"], told.get("kernel_hash"), told.get("firmware_hash")
+        except (ValueError, TypeError, KeyError, RecursionError):
+            raise senseless from None
+        if versions != (protocol.VERSION, _kernels.KERNEL_HASH, firmware_hash()):
             raise BoardError(f"the firmware on {self.port} is from another version of midge. Run `midge flash`")
-        return BoardInfo(**{field.name: told[field.name] for field in fields(BoardInfo)})
+        if any(type(told.get(field.name)) is not field.type for field in fields(BoardInfo)):
+            raise senseless
+        info = BoardInfo(**{field.name: told[field.name] for field in fields(BoardInfo)})
+        counts = info.clock_hz, info.free_bytes, info.max_frame_pixels
+        if not (MIN_PAYLOAD_BYTES <= info.max_payload_bytes <= CAPACITY_BYTES and all(0 <= n < 2**32 for n in counts)):
+            raise senseless
+        return info
 
 
 def greet(requester: Requester) -> bytes:
@@ -105,6 +129,13 @@ def _start_and_greet(port: serial.Serial, requester: Requester, tries: int) -> b
     return _start_and_greet(port, requester, tries - 1)
 
 
+def attach(port: serial.Serial) -> tuple[Board, bool]:
+    """The board on an open port, and whether its firmware had to be started."""
+    requester = Requester(SerialStream(port), str(port.port))
+    description = requester.hello(RUNNING_TIMEOUT_S)
+    return Board(requester, description or _start_and_greet(port, requester, START_TRIES)), not description
+
+
 def connect(board: str = "auto") -> Board:
     """`board` is "auto", a serial port or "virtual". Use the result in a `with` block."""
     with contextlib.ExitStack() as resources:
@@ -113,13 +144,11 @@ def connect(board: str = "auto") -> Board:
 
             virtual = resources.enter_context(contextlib.closing(VirtualBoard()))
             requester = Requester(virtual.port, "the virtual port")
-            description = greet(requester)
+            connected = Board(requester, greet(requester))
         else:
-            name = find_port(board)
-            port = resources.enter_context(open_port(name))
-            requester = Requester(SerialStream(port), name)
-            description = requester.hello(RUNNING_TIMEOUT_S) or _start_and_greet(port, requester, START_TRIES)
-        connected = Board(requester, description)
+            connected, started = attach(resources.enter_context(open_port(find_port(board))))
+            if started:
+                log.info("started the firmware on %s. To run a program of your own there, reset it", connected.port)
         connected.resources = resources.pop_all()
         return connected
 

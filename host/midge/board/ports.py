@@ -12,6 +12,7 @@ from midge.errors import BoardError
 
 BAUD_RATE = 115200  # some other rates switch an OpenMV's port over to its IDE
 TIMEOUT_S = 5.0
+OTHER_READERS = "close any terminal on that port"  # one that takes no lock steals bytes unseen
 OPENMV_VENDOR = 0x37C5  # each camera has a product id of its own
 # Vendor: products. From MICROPY_HW_USB_VID and MICROPY_HW_USB_PID in MicroPython's ports and boards.
 MICROPYTHON_IDS = {

@@ -11,25 +11,29 @@ import serial
 from mpremote.transport import TransportError
 from mpremote.transport_serial import SerialTransport
 
-from midge.board.ports import TIMEOUT_S
+from midge.board.ports import OTHER_READERS, TIMEOUT_S
 from midge.board.uf2 import INSTALL_MICROPYTHON
 from midge.errors import BoardError
 
 SERVE = "import midge_board; midge_board.serve()"
 RAW_BANNER = b"raw REPL; CTRL-B to exit\r\n"
 SOFT_REBOOT = b"soft reboot\r\n"
-ENTER_RAW, LEAVE_RAW, INTERRUPT, RESET = b"\r\x01", b"\r\x02", b"\r\x03", b"\x04"
+ENTER_RAW, LEAVE_RAW, INTERRUPT, RESET, CTRL_C = b"\r\x01", b"\r\x02", b"\r\x03", b"\x04", b"\x03"
 # The firmware takes Ctrl-C for what it is only after 50 ms of silence, or after a second of it in mid-frame.
 SILENCE_S = 0.1
 BANNER_WAITS_S = (0.3, 1.5, 2.0)
-ANSWER_TIMEOUT_S = 15.0  # a slow boot.py, or erasing a large flash sector
+BOOT_WAIT_S = 5.0  # a boot.py that takes longer is interrupted: it may be the board's whole program
+ANSWER_TIMEOUT_S = 15.0  # erasing a large flash sector
+# A program that catches KeyboardInterrupt in a loop ends only if another comes while it handles one.
+# Not many, since a board that has Ctrl-C off for a moment buffers them, and a full buffer hides the next.
+VOLLEY_COUNT, VOLLEY_GAP_S = 40, 0.003
 
 
 class BoardCodeError(BoardError):
     """Code sent to the board raised. `reason` is the last line of its traceback."""
 
     def __init__(self, port: str | None, traceback: bytes) -> None:
-        self.reason = traceback.decode(errors="replace").strip().splitlines()[-1]
+        self.reason = traceback.decode(errors="replace").strip().rpartition("\n")[2]
         super().__init__(f"the board on {port} raised {self.reason}. Plug it in again, and run `midge doctor`")
 
 
@@ -88,15 +92,19 @@ class Repl:
     def reset(self) -> None:
         """Stop whatever runs, and come to a fresh interpreter that has not run main.py."""
         with self._talking():
-            if not any(self._interrupt(wait_s) for wait_s in BANNER_WAITS_S):
+            tries = enumerate(BANNER_WAITS_S)
+            if not any(self._interrupt(wait_s, insist=bool(later)) for later, wait_s in tries):
                 raise NoFirmwareError(
-                    f"no MicroPython answers on {self.port}. If the board has it, its program is stuck or ignores "
-                    f"Ctrl-C: plug it in again. Otherwise: {INSTALL_MICROPYTHON}"
+                    f"no MicroPython answers on {self.port}. If the board has it, {OTHER_READERS}, and plug it in "
+                    "again; a program that ignores Ctrl-C must be removed, as docs/boards.md tells. "
+                    f"Otherwise: {INSTALL_MICROPYTHON}"
                 )
         with self._talking():
             self._serial.write(RESET)
             self._transport.read_until(1, SOFT_REBOOT)
-            self._transport.read_until(1, RAW_BANNER)
+            if not self._banner_comes(BOOT_WAIT_S):
+                self._volley()
+                self._transport.read_until(1, RAW_BANNER)
 
     def restart(self) -> None:
         """Leave the REPL, and let the board run its boot.py and main.py."""
@@ -106,12 +114,22 @@ class Repl:
             self._serial.write(RESET)
             self._transport.read_until(1, SOFT_REBOOT)
 
-    def _interrupt(self, wait_s: float) -> bool:
-        self._serial.timeout = wait_s
+    def _interrupt(self, wait_s: float, insist: bool) -> bool:
+        if insist:
+            self._volley()
         for keys in (INTERRUPT, ENTER_RAW):  # apart, since Ctrl-C clears the board's input
             time.sleep(SILENCE_S)
             self._serial.read(self._serial.in_waiting)
             self._serial.write(keys)
+        return self._banner_comes(wait_s)
+
+    def _volley(self) -> None:
+        for _ in range(VOLLEY_COUNT):
+            self._serial.write(CTRL_C)
+            time.sleep(VOLLEY_GAP_S)
+
+    def _banner_comes(self, wait_s: float) -> bool:
+        self._serial.timeout = wait_s
         return self._serial.read_until(RAW_BANNER).endswith(RAW_BANNER)
 
     @contextlib.contextmanager
@@ -122,7 +140,9 @@ class Repl:
             self._serial.timeout, self._serial.write_timeout = ANSWER_TIMEOUT_S, TIMEOUT_S
             yield
         except (OSError, TransportError, struct.error) as error:
-            raise BoardError(f"the board on {self.port} stopped answering ({error}). Plug it in again") from None
+            raise BoardError(
+                f"the board on {self.port} stopped answering ({error}). Plug it in again, or {OTHER_READERS}"
+            ) from None
         finally:
             with contextlib.suppress(OSError):  # unplugged
                 self._serial.timeout, self._serial.write_timeout = timeouts
@@ -147,10 +167,10 @@ def start_firmware(serial_port: serial.Serial) -> None:
 
 def require_firmware(repl: Repl) -> None:
     try:
-        repl.run("import midge_board")
+        repl.run("import midge_board.hardware")  # which needs the seal of a finished flash
     except BoardCodeError as error:
         absent = "no module named 'midge_board'" in error.reason
-        trouble = "is not installed" if absent else f"does not load ({error.reason})"
+        trouble = "is not installed" if absent else f"does not load ({error.reason}), as after a flash cut short,"
         kind = NoFirmwareError if absent else BoardError
         raise kind(f"midge's firmware {trouble} on {repl.port}. Run `midge flash`") from None
 

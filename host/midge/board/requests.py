@@ -4,6 +4,7 @@ import time
 
 import serial
 
+from midge.board.ports import OTHER_READERS
 from midge.errors import BoardError
 from midge_core import protocol
 
@@ -43,7 +44,8 @@ class SerialStream:
         return bool(self._received) or self._fetch(timeout_ms / 1000)
 
     def readinto(self, buffer: bytearray, count: int) -> int:
-        while len(self._received) < count and self._fetch(self.PATIENCE_S):
+        deadline_s = time.monotonic() + LONGEST_TIMEOUT_S  # a board that restarts in mid-frame may print for ever
+        while len(self._received) < count and time.monotonic() < deadline_s and self._fetch(self.PATIENCE_S):
             pass
         count = min(count, len(self._received))
         buffer[:count] = self._received[:count]
@@ -83,7 +85,9 @@ class Requester:
         except OSError as error:
             raise self._lost(error) from None
         if answer == protocol.NO_MEMORY:
-            raise NoMemoryError(f"the board on {self.name} has too little memory for this job")
+            raise NoMemoryError(
+                f"the board on {self.name} has too little memory for this job. Free some in its boot.py"
+            )
         if answer == protocol.REFUSED:
             reason = self._payload().decode(errors="replace")
             raise BoardError(f"the board on {self.name} refused a request: {reason}. Run the command again")
@@ -111,7 +115,7 @@ class Requester:
                 if now_s - sent_s > 0.7 * protocol.STALL_MS / 1000:
                     # A board stalled this long takes byte 0x03 for Ctrl-C, so finish its read with zeros first.
                     self._stream.write(bytearray(length + READ_AHEAD_BYTES), length + READ_AHEAD_BYTES)
-        raise BoardError(f"the board on {self.name} stopped answering. Check the cable, then run `midge doctor`")
+        raise BoardError(f"the board on {self.name} stopped answering. Check the cable, {OTHER_READERS}, and try again")
 
     def _await(self, kind: int, timeout_s: float) -> int:
         """Passes over stray bytes, and over late replies to earlier requests."""
@@ -127,4 +131,4 @@ class Requester:
         return bytes(self._channel.incoming[: self._channel.length])
 
     def _lost(self, error: OSError) -> BoardError:
-        return BoardError(f"lost the board on {self.name} ({error}). Plug it in again")
+        return BoardError(f"lost the board on {self.name} ({error}). Plug it in again, or {OTHER_READERS}")

@@ -4,6 +4,7 @@ import operator
 import threading
 import time
 
+from midge.board.bundle import firmware_hash
 from midge.board.thumb_machine import ARENA_BYTES, ThumbKernels
 from midge.compiler.cache import installed_program
 from midge_board.server import Server
@@ -72,7 +73,7 @@ class VirtualHardware:
     ticks_diff = staticmethod(operator.sub)
 
     def __init__(self) -> None:
-        self.kernels = ThumbKernels(installed_program())
+        self.kernels, self.firmware_hash = ThumbKernels(installed_program()), firmware_hash()
 
     def ticks_us(self) -> int:
         return time.perf_counter_ns() // 1000

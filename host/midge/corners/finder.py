@@ -74,7 +74,7 @@ class CornerFinder:
             self._board_shape = frame.shape
         if board.sensing:  # from the next frame on, the corners come from the board
             return
-        reply = feed_frame(board, frame.data.cast("B"))
+        reply = feed_frame(board, frame.data.cast("B"), [corners.nbytes + 1])
         theirs = np.frombuffer(reply, "<i4", corners.size).reshape(corners.shape)
         self._frames_checked += 1
         if len(wrong := np.flatnonzero((theirs != corners).any(axis=1))):

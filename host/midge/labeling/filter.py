@@ -90,7 +90,8 @@ class LabelingFilter:
         for start in range(len(self._held), len(words), step):
             end = min(start + step, len(words))
             first = packing.count_decided(words[:start], theirs[:start], self._window)
-            bits = board.feed(words[start:end].tobytes() + struct.pack("<H", start - first))
+            request = words[start:end].tobytes() + struct.pack("<H", start - first)
+            bits = board.feed(request, [(end - first + 7) // 8])
             theirs[first:end] |= np.unpackbits(np.frombuffer(bits, np.uint8), count=end - first, bitorder="little")
         board.compared += len(events)
         if len(wrong := np.flatnonzero(theirs != keep)):

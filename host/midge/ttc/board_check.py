@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from midge.board.link import Board
     from midge_core.flow import Roi
 
+REPLY_SIZES = range(4 * RESULT_WORDS, 1 << 16, 4 * VECTOR_WORDS)
+
 
 def _start(board: "Board", owner: object, width: int, height: int, roi: "Roi", weights: Sequence[int]) -> None:
     settings = struct.pack(protocol.FLOW_SETTINGS, width, height, *roi, *weights)
@@ -35,7 +37,7 @@ class BoardCheck:
         board = self._board
         if board.job is not self:
             raise BoardError(f"the board on {board.port} was given another job, and lost its tracks. Start again")
-        reply = np.frombuffer(feed_frame(board, bytes(frame) + struct.pack("<I", stride)), "<i4")
+        reply = np.frombuffer(feed_frame(board, bytes(frame) + struct.pack("<I", stride), REPLY_SIZES), "<i4")
         their_fit, theirs = reply[:RESULT_WORDS].tolist(), reply[RESULT_WORDS:].reshape(-1, VECTOR_WORDS).tolist()
         our_fit, ours = flow.state[:RESULT_WORDS].tolist(), np.reshape(flow.vectors, (-1, VECTOR_WORDS)).tolist()
         if len(theirs) != flow.count:

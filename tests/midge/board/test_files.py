@@ -50,13 +50,20 @@ def test_only_what_changed_is_written(repl):
     assert read_files(repl)["/lib/two/__init__.py"] == b"two = 3\n"
 
 
-def test_stale_files_go_only_from_midges_packages(repl):
-    mine = {"/data.csv": b"1", "/lib/one.py": b"2", "/lib/one_more/a.py": b"3", "/main.py": b"4", "/one/a.py": b"5"}
-    stale = ["/lib/one/old.py", "/lib/one/gone/deeper/a.py", "/lib/one/deep", "/lib/two/__init__.py/a.py"]
+def test_only_stale_built_files_go_and_only_from_midges_packages(repl):
+    mine = {"/data.csv": b"1", "/lib/one.mpy": b"2", "/lib/one_more/a.mpy": b"3", "/main.py": b"4", "/one/a.mpy": b"5"}
+    mine |= {"/lib/one/my_weights.py": b"6", "/lib/one/logs/flight.csv": b"7"}
+    stale = ["/lib/one/old.mpy", "/lib/one/gone/a.mpy", "/lib/two/a.mpy.midge-part"]
     write_files(repl, mine | dict.fromkeys(stale, b"stale"))
     BoardFiles(repl).install(PACKAGES)
     assert read_files(repl) == mine | INSTALLED
-    assert "gone" not in repl.evaluate("os.listdir('/lib/one')")
+
+
+def test_a_source_file_that_would_hide_a_module_is_moved_aside(repl, caplog):
+    write_files(repl, {"/lib/one/weights.py": b"mine"})
+    BoardFiles(repl).install({"one/weights.mpy": b"built"})
+    assert read_files(repl) == {"/lib/one/weights.mpy": b"built", "/lib/one/weights_kept_1.py": b"mine"}
+    assert "weights_kept_1.py" in caplog.text
 
 
 @pytest.mark.parametrize(

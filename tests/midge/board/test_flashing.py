@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 import midge
+from midge.board.bundle import SEAL
 from midge.board.interpreter import read_interpreter
 from midge.board.link import connect
 from midge.board.ports import open_port
@@ -41,6 +42,7 @@ def test_flash_keeps_the_users_main_py_and_a_second_flash_writes_nothing(blank_p
 def test_the_firmware_starts_at_power_on_without_the_repl(flashed_pico, monkeypatch):
     pico = flashed_pico("native")
     monkeypatch.setattr("midge.board.repl.Repl.reset", lambda _: pytest.fail("the firmware had to be started"))
+    monkeypatch.setattr("midge.board.link.RUNNING_TIMEOUT_S", 30)  # the emulator boots slowly on a busy machine
     with connect(pico.port) as board:
         assert (board.info.build, board.info.architecture) == ("native", "armv6m")
 
@@ -66,7 +68,7 @@ def test_a_board_stalled_in_mid_frame_can_be_flashed(flashed_pico):
 
 def test_changing_the_build_rewrites_the_kernels(flashed_pico):
     pico = flashed_pico("native")
-    assert midge.flash(pico.port, build="viper").changes.written == ("/lib/midge_core/_kernels.mpy",)
+    assert midge.flash(pico.port, build="viper").changes.written == ("/lib/midge_core/_kernels.mpy", f"/lib/{SEAL}")
     with connect(pico.port) as board:
         assert board.info.build == "viper"
     assert midge.verify(board=pico.port).compared

@@ -125,7 +125,8 @@ def test_without_firmware_the_users_program_runs_again(blank_pico):
 def test_started_firmware_takes_ctrl_c_as_data_at_once_and_the_port_keeps_its_timeouts(blank_pico):
     echo = b"import sys, time\ndef serve(): time.sleep_ms(100); sys.stdout.buffer.write(sys.stdin.buffer.read(3))"
     with repl_of(blank_pico) as board:
-        write_files(board, {"/main.py": USERS_MAIN_PY, "/lib/midge_board.py": echo})
+        write_files(board, {"/main.py": USERS_MAIN_PY, "/lib/midge_board/__init__.py": echo})
+        write_files(board, {"/lib/midge_board/hardware.py": b""})
     with ports.open_port(blank_pico.port) as port:
         port.timeout = 7
         repl.start_firmware(port)
