@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from midge.intruders.geometry import gap, highest, larger, length, lowest, squared
-from midge.intruders.history import Cells
+from midge.intruders.geometry import gap, highest, is_inside, larger, length, lowest, squared
+from midge.intruders.history import Cells, Past, drift_at, slot
 from midge.intruders.jit import kernel, step
 from midge.intruders.priority import Clusters
 from midge.intruders.tracks import COAST_TICKS, GATE, TRACK_DTYPE, Tracks, seen_centre, smear
@@ -14,6 +14,7 @@ MIN_BIRTH_WEIGHT = 6.0
 SETTLED_TICKS = 25  # by this age a track's size and pace can be trusted
 MIN_PART_EVIDENCE = 3.0
 NO_TRACK, SHARED = -1, -2
+_SCENERY_LAG_TICKS = 4
 _BLANK = np.zeros(1, TRACK_DTYPE)
 
 
@@ -83,7 +84,8 @@ def _owner(tracks: Tracks, cluster: Any) -> int:
         track = tracks[place]
         if place != owner and _reaches(track, cluster):
             tolerance = 0.9 if track["age_ticks"] < 1.6 * SETTLED_TICKS else 0.25
-            track["merged"] = not track["confirmed"] or _keeps_pace(track, elder, tolerance)
+            credible = track["confirmed"] or (elder["confirmed"] and track["evidence"] >= 2)
+            track["merged"] = not credible or _keeps_pace(track, elder, tolerance)
             shared |= not track["merged"]
     return SHARED if shared else owner
 
@@ -122,11 +124,26 @@ def _nearest_crowded(tracks: Tracks, point: complex) -> int:
 
 
 @step
-def _gather(tracks: Tracks, cells: Cells, clusters: Clusters) -> None:
+def _is_scenery(track: Any, cell: Any, past: Past) -> bool:
+    """A cell outside a brisk intruder's box that was firing just as it does now is an edge that the intruder passes."""
+    point = complex(cell["x"], cell["y"])
+    before = point - drift_at(past, _SCENERY_LAG_TICKS, point)
+    if not track["confirmed"] or larger(gap(seen_centre(track), track["size"] + smear(track), point, 0j)) < 0:
+        return False
+    if length(before - point + track["pace"] * _SCENERY_LAG_TICKS) < 1 or not is_inside(before, past.extent):
+        return False
+    earlier = past.signs[slot(past, _SCENERY_LAG_TICKS), int(before.imag + 0.5), int(before.real + 0.5)]
+    return bool(earlier * cell["sign"] > 0)
+
+
+@step
+def _gather(tracks: Tracks, cells: Cells, clusters: Clusters, past: Past) -> None:
     for cell in cells:
         point, place = complex(cell["x"], cell["y"]), clusters[cell["label"]]["track"]
         if place == SHARED:
             place = _nearest_crowded(tracks, point)
+        if place >= 0 and _is_scenery(tracks[place], cell, past):
+            place = NO_TRACK
         cell["label"] = place
         if place >= 0:
             track = tracks[place]
@@ -140,7 +157,7 @@ def _gather(tracks: Tracks, cells: Cells, clusters: Clusters) -> None:
 
 
 @kernel
-def associate(tracks: Tracks, count: int, cells: Cells, clusters: Clusters, background: complex, gamma: float) -> int:
+def associate(tracks: Tracks, count: int, cells: Cells, clusters: Clusters, past: Past, gamma: float) -> int:
     """Move the first `count` tracks on by a tick, add new ones after them, and return how many there are.
 
     Each track's cells are summed up in it, and a cell's label changes from its cluster's index to its track's.
@@ -160,6 +177,6 @@ def associate(tracks: Tracks, count: int, cells: Cells, clusters: Clusters, back
             tracks[count], cluster["track"] = _BLANK[0], count
             track, count = tracks[count], count + 1
             track["centre"], track["size"] = _box(cluster)
-            track["velocity"], track["pace"] = background, background
-    _gather(tracks[:count], cells, clusters)
+            track["velocity"] = track["pace"] = drift_at(past, 1, track["centre"])
+    _gather(tracks[:count], cells, clusters, past)
     return count

@@ -20,7 +20,7 @@ MAX_LAG_TICKS, AIMED_TRAVEL = 10, 4.0  # the two ticks that are compared lie abo
 # A motion is the background's if a few tiles all over the image are sure of it, or if many lean towards it.
 SURE_SCORE, SURE_TO_LOCK, SURE_TO_HOLD, MIN_SPREAD = 1.5, 7, 4, 0.033
 LEANING_SCORE, LEANING_TO_LOCK, LEANING_TO_HOLD = 0.75, 21, 15
-FADE = 0.7  # of the velocity, for each measurement that finds none
+FADE, FADE_WITH_GYRO = 0.7, 0.95  # of the velocity, for each measurement that finds none
 # Where all edges run one way, the motion along them is open. These shares of the score, per cell, prefer a small one.
 _SHIFT_COST, _SPEED_COST = 0.08, 0.015
 _FOCAL_PRIOR_RAD2 = 1e-6  # how much turning it takes to outweigh the guess that the focal length is one image width
@@ -182,7 +182,8 @@ def _correct(
 ) -> complex:
     """The mean velocity over the lag replaces what was assumed for those ticks; the gyro tells how it varied."""
     if not found:
-        flow[0, SHIFT], flow[0, TWIST] = flow[0, SHIFT] * FADE, flow[0, TWIST] * FADE
+        fade = FADE_WITH_GYRO if states[0]["has_gyro"] else FADE
+        flow[0, SHIFT], flow[0, TWIST] = flow[0, SHIFT] * fade, flow[0, TWIST] * fade
         return _accumulate(flow, past)
     state, centre = states[0], middle(past.extent)
     mean_flow = (drift_at(past, lag, centre) - shift) * (1 / lag)

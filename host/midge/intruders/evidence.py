@@ -11,18 +11,18 @@ from midge.intruders.history import DEPTH_TICKS, WINDOW_TICKS, Cells, Past, drif
 from midge.intruders.jit import kernel, step
 from midge.intruders.matching import REACH, SIDE, peak, vote
 from midge.intruders.probes import agreement
-from midge.intruders.tracks import COAST_TICKS, GATE, Tracks
+from midge.intruders.tracks import GATE, Tracks
 
 AIMED_TRAVEL = 3.5  # cells, relative to the background, between the two ticks that are compared
 MIN_MOVE = 1.5  # cells; a shorter move cannot be told from none
 MAX_VOTERS, MIN_ENERGY = 64, 24
-MIN_SHARPNESS = 0.2  # of the match, as a share of a perfect one
-RIGID_MATCH = 0.7
+MIN_MATCH, GOOD_MATCH, RIGID_MATCH = 0.2, 0.35, 0.7  # as shares of a perfect match
+MAX_SHOULDER = 0.7  # as a share of the peak
 # What one tick adds to the evidence. A strong track that moves by itself adds up to FOR.
 FOR, FAINT, UNCLEAR, AGAINST = 1.3, -0.15, -0.3, -1.0
 TO_CONFIRM, MAX_EVIDENCE = 4.0, 20.0
 MIN_CORNERS, MIN_TRAVEL, MIN_AGE_TICKS = 4, 2.5, 7
-_TRAVEL_MEMORY = 0.97
+_TRAVEL_MEMORY = 0.985
 _RECHECK_TICKS = 4  # a track whose evidence is full is checked only this often
 
 Votes = NDArray[np.int32]
@@ -47,17 +47,15 @@ def _match(track: Any, place: int, cells: Cells, past: Past, lag: int, votes: Vo
 
 
 @step
-def _shoulder(votes: Votes, row: int, column: int, strong: bool) -> float:
-    """The score beside the peak, which is as high as the peak for a patch of light.
+def _shoulder(votes: Votes, row: int, column: int, speed: float) -> float:
+    """The score beside the peak, which is nearly as high as the peak for a patch of light.
 
-    A fast, solid object leaves a broad smear too, but a strong one. It is held against the mean instead.
+    An edge is smeared by its speed, so the faster it is, the further aside this looks.
     """
-    across = votes[row, max(column - 2, 0)] + votes[row, min(column + 2, SIDE - 1)]
-    down = votes[max(row - 2, 0), column] + votes[min(row + 2, SIDE - 1), column]
-    shoulder, total = min(across, down) / 2, 0
-    for place in range(SIDE * SIDE):
-        total += votes[place // SIDE, place % SIDE]
-    return max(float(min(shoulder, total / SIDE**2) if strong else shoulder), 0.0)
+    reach = min(1 + int(speed), REACH)
+    across = votes[row, max(column - reach, 0)] + votes[row, min(column + reach, SIDE - 1)]
+    down = votes[max(row - reach, 0), column] + votes[min(row + reach, SIDE - 1), column]
+    return float(min(across, down) / 2)
 
 
 @step
@@ -89,20 +87,26 @@ def _verdict(
     """Were its edges where its own motion says, and not where the background's does?"""
     own = track["velocity"] - drift_at(past, 1, track["centre"])
     lag = int(AIMED_TRAVEL / (length(own) + 1e-3) + 0.5)
-    lag = max(min(lag, DEPTH_TICKS - 3, track["age_ticks"] + 6, longest_lag(past)), WINDOW_TICKS)
+    lag = max(min(lag, DEPTH_TICKS - 3, track["lag_ticks"] or 5, longest_lag(past)), WINDOW_TICKS)
     perfect, still = _match(track, place, cells, past, lag, votes)
     if perfect < MIN_ENERGY:
         return FAINT
     shift = peak(votes)
     row, column = int(shift.imag) + REACH, int(shift.real) + REACH
     best, found = votes[row, column], own * lag - shift
+    # A match at a short lag gives the velocity that is needed to find one at a longer lag.
+    good = best > GOOD_MATCH * perfect
+    track["lag_ticks"] = lag + 2 if good else lag - 1 - lag // 4
+    track["matched"] = good and still < 0.7 * best and not track["crowded"]
+    if track["matched"]:
+        track["velocity"] -= shift * ((0.1 if track["confirmed"] else 0.5) / lag)
+    moved, usual = drift_at(past, 1, track["centre"]) * lag + found, drift_at(past, lag, track["centre"])
     if still > 0.8 * best and length(own) * lag > MIN_MOVE:
         return AGAINST
-    sharp = best - _shoulder(votes, row, column, track["weight"] > 2.5 * track["cells"]) > MIN_SHARPNESS * perfect
+    sharp = best > MIN_MATCH * perfect and _shoulder(votes, row, column, length(moved) / lag) < MAX_SHOULDER * best
     same_way = (found * own.conjugate()).real > 0.4 * length(found) * length(own)
     if not (sharp and same_way and still < 0.5 * best and length(found) > MIN_MOVE - 0.1):
         return UNCLEAR
-    moved, usual = track["velocity"] * lag - shift, drift_at(past, lag, track["centre"])
     if _is_background(track, moved, usual, probes, past, lag + probe_age):
         return AGAINST
     gain = min(0.3 + track["weight"] / (60 * gamma), FOR)
@@ -119,8 +123,10 @@ def weigh(tracks: Tracks, cells: Cells, past: Past, probes: Cells, probe_age_tic
         if track["unseen_ticks"] or track["merged"]:
             continue
         track["travel"] = _TRAVEL_MEMORY * track["travel"] + track["velocity"] - drift_at(past, 1, track["centre"])
-        if track["age_ticks"] >= 2 and (track["evidence"] < MAX_EVIDENCE - 2 or past.tick % _RECHECK_TICKS == 0):
+        if (track["evidence"] < MAX_EVIDENCE - 2 or past.tick % _RECHECK_TICKS == 0):
             verdict = _verdict(track, place, cells, past, probes, probe_age_ticks, votes, gamma)
+            if track["crowded"] and verdict < 0:  # the cells may be the other's
+                verdict /= 4
             track["evidence"] = min(max(track["evidence"] + verdict, 0.0), MAX_EVIDENCE)
             track["confirmed"] &= track["evidence"] > 0
 
@@ -131,10 +137,11 @@ def _take_lost_id(tracks: Tracks, track: Any) -> int:
     best, least = -1, 1.0
     for place in range(len(tracks)):
         lost = tracks[place]
-        if lost["id"] and lost["unseen_ticks"] > COAST_TICKS and not lost["merged"]:
+        fading = 4 * lost["weight"] < lost["usual_weight"] and not lost["crowded"]
+        if lost["id"] and fading and not lost["merged"]:
             coasted = lost["velocity"] * lost["unseen_ticks"]
             miss = length(track["centre"] - lost["centre"] + coasted * (1 / 3))
-            distance = miss / (GATE + larger(lost["size"]) + length(coasted))
+            distance = miss / (GATE + larger(lost["size"]) + larger(track["size"]) / 2 + length(coasted))
             if distance < least:
                 best, least = place, distance
     if best < 0:
@@ -163,3 +170,14 @@ def confirm(tracks: Tracks, features: Features, cell_px: int, gamma: float, last
             track["id"] = _take_lost_id(tracks, track) or last_id + 1
             last_id = max(last_id, track["id"])
     return last_id
+
+
+@kernel
+def erase_trails(tracks: Tracks, cells: Cells, past: Past) -> None:
+    """An intruder is no part of the background, or its front would later explain its rear."""
+    for cell in cells:
+        if cell["label"] >= 0:
+            track = tracks[cell["label"]]
+            if track["evidence"] >= 1 and cell["weight"] > 1 and larger(gap(track["centre"], track["size"], complex(cell["x"], cell["y"]), 0j)) < 1:
+                for polarity in range(2):
+                    past.levels[slot(past, 0), polarity, cell["y"], cell["x"]] = 0

@@ -38,7 +38,7 @@ class Scheme:
         past, active, watched = self._history.close_tick()
         background.update(past, active, imu, self._tracks)
         cells, clusters = self._priority.cluster(active, past, gamma)
-        count = association.associate(self._places, len(self._tracks), cells, clusters, background.velocity, gamma)
+        count = association.associate(self._places, len(self._tracks), cells, clusters, past, gamma)
         if not count:
             return _NO_ROWS
         features = self._tracker.process(watched.compress(self._detector.detect(watched)))
@@ -46,6 +46,8 @@ class Scheme:
         live, rows = self._places[:count], np.empty(count, ROW_DTYPE)
         tracks.follow(live, past.extent)
         evidence.weigh(live, cells, past, background.probes, background.probe_age_ticks, gamma)
+        if abs(background.velocity) < 0.05:
+            evidence.erase_trails(live, cells, past)
         self.last_id = evidence.confirm(live, features, cell_px, gamma, self.last_id)
         count, row_count = tracks.report(live, t_us, cell_px, past.extent, rows)
         self._tracks = live[:count]

@@ -23,14 +23,16 @@ TRACK_DTYPE = np.dtype(
         *((name, "c16") for name in ("centre", "size", "velocity")),
         ("pace", "c16"),  # the velocity, averaged over a stride
         ("travel", "c16"),  # relative to the background, lately
-        *((name, "i8") for name in ("id", "age_ticks", "unseen_ticks", "corners")),  # the id is 0 until confirmed
+        *((name, "i8") for name in ("id", "age_ticks", "unseen_ticks", "corners", "lag_ticks")),  # the id is 0 until confirmed
         ("evidence", "f8"),
+        ("usual_weight", "f8"),
         ("main", "i8"),  # the heaviest cluster that is its alone
         # Of this tick's cells: their number and weight, their first and second moments, and their bounds.
         ("cells", "i8"),
         ("weight", "f8"),
         *((name, "c16") for name in ("moment", "squares", "low", "high")),
         ("confirmed", "?"),
+        ("matched", "?"),  # its edges last gave its velocity
         ("crowded", "?"),  # it shares a cluster with another intruder, or with clutter
         ("merged", "?"),  # into another track; it ends with this tick
     ],
@@ -85,6 +87,8 @@ def follow(tracks: Tracks, extent: complex) -> None:
         count = min(track["age_ticks"] + 1, _FILTER_TICKS)
         gain, velocity_gain = 2 * (2 * count - 1) / (count * (count + 1)), 6 / ((count + 1) * (count + 2)) * (count > 1)
         grow, shrink = 1.2 * gain - 0.15, 0.03 if track["confirmed"] else 0.3 if track["evidence"] < 1 else 0.1
+        if track["matched"]:
+            velocity_gain = min(velocity_gain, 0.025)
         if track["crowded"]:
             gain, velocity_gain, grow, shrink = gain / 3, velocity_gain / 10, grow / 10, shrink / 10
         miss = growth = 0j
@@ -92,6 +96,7 @@ def follow(tracks: Tracks, extent: complex) -> None:
             off, larger_by = _measure(track, axis, extent)
             unit = 1j if axis else 1 + 0j
             miss, growth = miss + unit * off, growth + unit * larger_by * (grow if larger_by > 0 else shrink)
+        track["usual_weight"] += (track["weight"] - track["usual_weight"]) / min(track["age_ticks"] + 1, 60)
         track["size"] += growth
         track["centre"] += (gain + velocity_gain * WINDOW_TICKS / 2) * miss
         track["velocity"] += velocity_gain * miss
