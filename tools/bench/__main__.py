@@ -5,7 +5,20 @@ import importlib
 
 import cv2
 
-TOPICS = ("markers", "corners", "files", "filter", "leds", "pose", "pico", "ttc", "ttc_pico", "commands")
+TOPICS = (
+    "markers",
+    "corners",
+    "files",
+    "filter",
+    "intruders",
+    "intruders_speed",
+    "leds",
+    "pose",
+    "pico",
+    "ttc",
+    "ttc_pico",
+    "commands",
+)
 
 
 def main() -> None:

@@ -123,7 +123,7 @@ def weigh(tracks: Tracks, cells: Cells, past: Past, probes: Cells, probe_age_tic
         if track["unseen_ticks"] or track["merged"]:
             continue
         track["travel"] = _TRAVEL_MEMORY * track["travel"] + track["velocity"] - drift_at(past, 1, track["centre"])
-        if (track["evidence"] < MAX_EVIDENCE - 2 or past.tick % _RECHECK_TICKS == 0):
+        if track["evidence"] < MAX_EVIDENCE - 2 or past.tick % _RECHECK_TICKS == 0:
             verdict = _verdict(track, place, cells, past, probes, probe_age_ticks, votes, gamma)
             if track["crowded"] and verdict < 0:  # the cells may be the other's
                 verdict /= 4
@@ -178,6 +178,10 @@ def erase_trails(tracks: Tracks, cells: Cells, past: Past) -> None:
     for cell in cells:
         if cell["label"] >= 0:
             track = tracks[cell["label"]]
-            if track["evidence"] >= 1 and cell["weight"] > 1 and larger(gap(track["centre"], track["size"], complex(cell["x"], cell["y"]), 0j)) < 1:
+            if (
+                track["evidence"] >= 1
+                and cell["weight"] > 1
+                and larger(gap(track["centre"], track["size"], complex(cell["x"], cell["y"]), 0j)) < 1
+            ):
                 for polarity in range(2):
                     past.levels[slot(past, 0), polarity, cell["y"], cell["x"]] = 0

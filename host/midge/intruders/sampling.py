@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from midge.events import Events
 from midge.intruders.jit import kernel
 
-MIN_GAMMA = 0.1  # keeping up never sheds more than this leaves
+MIN_GAMMA = 0.2  # keeping up goes no lower, as intruders would be missed
 BUSY_SHARE = 0.8  # of real time, that the monitor aims to use at most
 ADAPT_EVERY_US = 50_000
 CATCH_UP_US = 200_000  # a backlog is to be worked off in this time

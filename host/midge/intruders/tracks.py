@@ -23,7 +23,9 @@ TRACK_DTYPE = np.dtype(
         *((name, "c16") for name in ("centre", "size", "velocity")),
         ("pace", "c16"),  # the velocity, averaged over a stride
         ("travel", "c16"),  # relative to the background, lately
-        *((name, "i8") for name in ("id", "age_ticks", "unseen_ticks", "corners", "lag_ticks")),  # the id is 0 until confirmed
+        *(
+            (name, "i8") for name in ("id", "age_ticks", "unseen_ticks", "corners", "lag_ticks")
+        ),  # the id is 0 until confirmed
         ("evidence", "f8"),
         ("usual_weight", "f8"),
         ("main", "i8"),  # the heaviest cluster that is its alone
