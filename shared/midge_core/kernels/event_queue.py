@@ -57,8 +57,7 @@ def queue_rows(rows: ptr16, count: int, queue: ptr32, words: ptr32) -> int:
         words[added] = ((2 * (y + 2) + polarity) * ROW + x) << TICK_BITS | ticks
         queue[QUEUE_EVENTS + 2 * (queued + added)] = t_us
         queue[QUEUE_EVENTS + 2 * (queued + added) + 1] = y << 16 | polarity << 15 | x
-        latest_us = t_us
-        added += 1
+        added, latest_us = added + 1, t_us
     queue[QUEUED], queue[QUEUE_LATEST] = queued + added, latest_us
     return added
 
