@@ -19,3 +19,6 @@ def parse_rows(text: bytes, separator: int, decimal_fields: bytes, rows: NDArray
 
     A field whose byte in `decimal_fields` is not 0 may have a fraction, and is stored as a double's bits.
     """
+
+def decode_evt2(block: NDArray[Any], t0_us: int, high_us: int, packet: NDArray[Any]) -> tuple[int, int]:
+    """Fill the front of `packet` from 32-bit words. Returns the number of events, and `high_us` for the next block."""

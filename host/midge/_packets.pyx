@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, cdivision=True, wraparound=False
-"""The loops over every event of a source: checks, packing, and plain text.
+"""The loops over every event of a source: checks, packing, plain text and EVT 2.0.
 
 NumPy's loops are slow on packed records, and importing Numba takes longer than reading most files.
 """
@@ -10,6 +10,8 @@ from libc.string cimport memcpy
 
 cdef enum:
     MAX_DIGITS = 18  # that always fit 64 bits
+    EVT2_ON = 1  # a word's kind is its top four bits; 0 is OFF
+    EVT2_TIME_HIGH = 8
 cdef double EXACT_IN_A_DOUBLE = 2.0**53
 
 cdef packed struct Event:
@@ -166,3 +168,20 @@ def parse_rows(bytes text, char separator, bytes decimal_fields, int64_t[:, ::1]
             cursor += 1
         count += 1
     return count
+
+
+def decode_evt2(block, int64_t t0_us, int64_t high_us, packet):
+    cdef Column words = column_of(block, sizeof(uint32_t)), events = column_of(packet, sizeof(Event))
+    cdef Event *event
+    cdef uint32_t word
+    cdef Py_ssize_t index, count = 0
+    if events.count < words.count:
+        raise ValueError("the packet is too short")
+    for index in range(words.count):
+        memcpy(&word, words.data + index * words.stride, sizeof(word))
+        high_us = <int64_t>(word & 0xFFFFFFF) << 6 if word >> 28 == EVT2_TIME_HIGH else high_us
+        event = event_at(events, count)  # storing every word beats a branch that cannot be predicted
+        event.t = t0_us + high_us + (word >> 22 & 63)
+        event.x, event.y, event.p = word >> 11 & 2047, word & 2047, word >> 28
+        count += word >> 28 <= EVT2_ON
+    return count, high_us

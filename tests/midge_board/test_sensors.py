@@ -108,6 +108,7 @@ def test_commands_need_no_flag_and_a_recording_gets_every_event(scene, midge_cli
     assert status == 0 and f"kept {len(kept_on_the_host(events)):,} of 2,004" in out and "of the 1,002 checked" in out
     assert '"compared": 1002' in midge_cli("verify", VIRTUAL, "--end", "100ms", "--json")[1]
     assert midge_cli("filter", VIRTUAL, "--board", "virtual")[0] == 2
+    assert "2,000 events in 0.3 s" in midge_cli("doctor", VIRTUAL)[1]
 
 
 def test_markers_are_tracked_from_the_boards_events(scene, midge_cli):

@@ -18,6 +18,7 @@ from midge.errors import InputError
 from midge.events import Events
 from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Hints, Meter, Size, Source, damaged
 from midge.sources.columns import Roles, Timescale, match_names, roles_by_hint, roles_by_name, roles_by_value
+from midge.sources.zip_member import open_member
 
 Table = Callable[[], Iterator[Sequence[NDArray[Any]]]]  # each call gives the same columns, a piece at a time
 _EXPECTED = "save arrays t, x, y and p, one array with those fields, or one of N rows by 4 columns"
@@ -48,12 +49,6 @@ class _Array:
 
 
 @contextmanager
-def _member(path: Path, name: str) -> Iterator[IO[bytes]]:
-    with zipfile.ZipFile(path) as archive, archive.open(name) as file:
-        yield file
-
-
-@contextmanager
 def _parsing() -> Iterator[None]:
     try:
         yield
@@ -67,8 +62,8 @@ def open_file(path: Path, hints: Hints) -> Source:
     with _parsing():
         if path.suffix.lower() == ".npz":
             with zipfile.ZipFile(path) as archive:
-                names = [name for name in archive.namelist() if name.endswith(".npy")]
-            arrays = {name.removesuffix(".npy"): _Array(partial(_member, path, name)) for name in names}
+                members = {each.filename[:-4]: each for each in archive.infolist() if each.filename.endswith(".npy")}
+            arrays = {name: _Array(partial(open_member, path, entry)) for name, entry in members.items()}
         else:
             arrays = {"events": _Array(lambda: path.open("rb"))}
         size = _pop_size(arrays)

@@ -53,16 +53,16 @@ class Clock:
         if not ordered and (highest - stamps).max() > JITTER_US:
             return self._advance_through_leaps(t, final)
 
-        before_tail = highest[-LOOKAHEAD - 1] if len(t) > LOOKAHEAD else self._highest
-        done = len(t) if final or highest[-1] - before_tail <= JITTER_US else max(len(t) - LOOKAHEAD, 0)
+        before_tail = highest.item(-LOOKAHEAD - 1) if len(t) > LOOKAHEAD else self._highest
+        done = len(t) if final or highest.item(-1) - before_tail <= JITTER_US else max(len(t) - LOOKAHEAD, 0)
         if done:
             if not ordered:
                 self.steps_back += int(np.count_nonzero(np.diff(stamps[:done], prepend=self._previous) < 0))
-            elif stamps[0] < self._previous:  # the stamp before was wild
+            elif stamps.item(0) < self._previous:  # the stamp before was wild
                 self.steps_back += 1
             if self._offset_us or not ordered:
                 t[:done] = highest[:done] + self._offset_us
-            self._highest, self._previous = int(highest[done - 1]), int(stamps[done - 1])
+            self._highest, self._previous = highest.item(done - 1), stamps.item(done - 1)
         return done
 
     def _start(self, head: list[int]) -> None:

@@ -203,13 +203,12 @@ class Recording:
     def _measured(self, packets: Iterator[Events], extent: list[int]) -> Iterator[Events]:
         """Grow `extent` to the width and height that the events need, and refuse one past the sensor's."""
         for packet in packets:
-            if not len(packet):
-                yield packet
-                continue
-            extent[:] = map(max, extent, extent_of(packet))
-            if self._size is None:
-                check_sensor(*extent)
-            elif extent[0] > self._size[0] or extent[1] > self._size[1]:
+            width, height = extent_of(packet)
+            if width > extent[0] or height > extent[1]:
+                extent[:] = max(width, extent[0]), max(height, extent[1])
+                if self._size is None:
+                    check_sensor(*extent)
+            if self._size and (width > self._size[0] or height > self._size[1]):
                 raise InputError(
                     f"has events as far as x={extent[0] - 1}, y={extent[1] - 1}, outside the "
                     f"{self._size[0]}x{self._size[1]} sensor; give the true size with --size WxH"

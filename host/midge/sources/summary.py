@@ -24,7 +24,7 @@ def info(source: Recording | str | os.PathLike[str], *, progress: Progress = no_
             continue
         if not events:
             start_us = int(packet["t"][0])
-        end_us = int(packet["t"][-1])
+        end_us = packet["t"].item(-1)
         events += len(packet)
         on_events += count_on(packet)
     counts_frames = recording.has_frames and not (recording.live and recording.has_events)  # that would be a second run

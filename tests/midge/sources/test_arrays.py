@@ -5,6 +5,7 @@ import pytest
 
 import midge
 from tests.midge.sources import samples
+from tests.midge.sources.samples import random_events
 
 EVENTS = samples.random_events(70_000)
 COLUMNS = {name: EVENTS[name] for name in "txyp"}
@@ -78,3 +79,13 @@ def test_the_time_window_includes_its_start_and_not_its_end(tmp_path):
     start_us, end_us = EVENTS["t"][[100, 68_000]].tolist()
     events = midge.read(tmp_path / "a.npy", start_us=start_us, end_us=end_us).events()
     assert np.array_equal(events, EVENTS[(EVENTS["t"] >= start_us) & (EVENTS["t"] < end_us)])
+
+
+def test_a_flipped_bit_in_an_uncompressed_npz_is_noticed(tmp_path):
+    events = random_events(100_000)
+    np.savez(tmp_path / "a.npz", **{name: events[name] for name in "txyp"})
+    data = bytearray((tmp_path / "a.npz").read_bytes())
+    data[700_000] ^= 1
+    (tmp_path / "a.npz").write_bytes(data)
+    with pytest.raises(midge.InputError, match="damaged"):
+        midge.read(tmp_path / "a.npz").events()

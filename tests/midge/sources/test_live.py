@@ -10,8 +10,8 @@ import midge
 from midge import extras, sources
 from midge.cli import options
 from midge.events import from_columns
-from midge.sources import live, replay
-from midge.sources.base import Source
+from midge.sources import live, replay, webcam
+from midge.sources.base import Meter, Source
 
 
 class FakeTime:
@@ -137,3 +137,19 @@ def test_the_terminal_shows_a_total_or_a_status_line(tmp_path, monkeypatch, caps
 def test_a_missing_extra_is_named():
     with pytest.raises(midge.InputError, match=r"a thing needs .* pip install 'midge\[things\]'"):
         extras.require("no_such_module", "things", "a thing")
+
+
+def test_warming_up_feeds_a_spare_job_only_when_live(tmp_path):
+    path, fed = saved(tmp_path, range(100)), []
+    midge.read(path).warm_up(lambda: fed.append)
+    assert not fed
+    midge.read(path, realtime=True).warm_up(lambda: fed.append)
+    assert len(midge.LabelingFilter(64, 48).process(np.concatenate(fed))) > 500
+    midge.read(path, realtime=True).warm_up(lambda: fed.append, frames=True)
+    assert fed[-1].shape == (48, 64)
+
+
+def test_gaps_in_a_webcams_stamps_count_as_drops():
+    meter, stamps_us = Meter(), [0, 33_000, 67_000, 100_000, 200_000, 234_000]
+    assert len(list(webcam._counting_gaps(((t_us, None) for t_us in stamps_us), meter))) == 6
+    assert meter.dropped == 2
