@@ -41,6 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     codes = None if arguments.codes is None else read_codes(arguments.codes)
     recording = options.open_source(arguments)
+    recording.warm_up(lambda: MarkerTracker(recording.width, recording.height, codes).process)
     camera = options.open_camera(arguments, recording)
     estimator = poses.open_estimator(arguments, camera, codes)
     inputs = [recording.path, arguments.codes, arguments.camera]
