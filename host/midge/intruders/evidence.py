@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from midge.intruders.background import MEASURE_EVERY_TICKS
 from midge.intruders.feature_tracker import CONSISTENT_LENGTH, Features
 from midge.intruders.geometry import ORIGIN, gap, is_inside, larger, length
 from midge.intruders.history import DEPTH_TICKS, WINDOW_TICKS, Cells, Past, drift_at, longest_lag, slot
@@ -14,9 +15,11 @@ from midge.intruders.probes import agreement
 from midge.intruders.tracks import GATE, Tracks
 
 AIMED_TRAVEL = 3.5  # cells, relative to the background, between the two ticks that are compared
-MIN_MOVE = 1.5  # cells; a shorter move cannot be told from none
-MAX_VOTERS, MIN_ENERGY = 64, 24
-MIN_MATCH, GOOD_MATCH, RIGID_MATCH = 0.2, 0.35, 0.7  # as shares of a perfect match
+MIN_MOVE = 1.4  # cells; a shorter move cannot be told from none
+FIRST_LAG_TICKS, MAX_LAG_TICKS = 5, DEPTH_TICKS - MEASURE_EVERY_TICKS
+MAX_VOTERS, MIN_ENERGY, STRONG_WEIGHT = 64, 24, 60.0
+MAX_DEPTH_RATIO = 5.0
+MIN_MATCH, GOOD_MATCH, RIGID_MATCH = 0.2, 0.35, 0.74  # as shares of a perfect match
 MAX_SHOULDER = 0.7  # as a share of the peak
 # What one tick adds to the evidence. A strong track that moves by itself adds up to FOR.
 FOR, FAINT, UNCLEAR, AGAINST = 1.3, -0.15, -0.3, -1.0
@@ -72,12 +75,30 @@ def _is_background(track: Any, moved: complex, usual: complex, probes: Cells, pa
 
 
 @step
-def _could_be_parallax(moved: complex, usual: complex) -> bool:
-    """Something nearer or further than the background moves the same way, at another speed."""
-    if length(usual) < 0.5:
-        return False
-    ratio = moved * usual.conjugate() * (1 / length(usual) ** 2)
-    return 0.2 < ratio.real < 5 and abs(ratio.imag) < 0.35 * ratio.real
+def _parallax_score(votes: Votes, assumed: complex, usual: complex) -> int:
+    """The best score of the motions that something nearer or further than the background could have."""
+    best, span = 0, length(usual)
+    if span < 0.5:
+        return best
+    for down in range(SIDE):
+        for across in range(SIDE):
+            moved = (assumed - complex(across - REACH, down - REACH)) * usual.conjugate() * (1 / span)
+            if (
+                span / MAX_DEPTH_RATIO < moved.real < span * MAX_DEPTH_RATIO
+                and abs(moved.imag) < 0.3 + 0.25 * moved.real
+            ):
+                best = max(best, votes[down, across])
+    return best
+
+
+@step
+def _learn(track: Any, lag: int, shift: complex, match: float, moves: bool) -> None:
+    """A match at a short lag gives the velocity that is needed to find one at a longer lag."""
+    track["lag_ticks"] = lag + 2 if match > GOOD_MATCH else lag - 1 - lag // 4
+    track["rigidity"] += (match - track["rigidity"]) / min(track["age_ticks"] + 1, 16)
+    track["matched"] = match > GOOD_MATCH and moves and not track["crowded"]
+    if track["matched"]:
+        track["velocity"] -= shift * ((0.1 if track["confirmed"] else 0.5) / lag)
 
 
 @step
@@ -87,31 +108,27 @@ def _verdict(
     """Were its edges where its own motion says, and not where the background's does?"""
     own = track["velocity"] - drift_at(past, 1, track["centre"])
     lag = int(AIMED_TRAVEL / (length(own) + 1e-3) + 0.5)
-    lag = max(min(lag, DEPTH_TICKS - 3, track["lag_ticks"] or 5, longest_lag(past)), WINDOW_TICKS)
+    lag = max(min(lag, MAX_LAG_TICKS, track["lag_ticks"] or FIRST_LAG_TICKS, longest_lag(past)), WINDOW_TICKS)
     perfect, still = _match(track, place, cells, past, lag, votes)
     if perfect < MIN_ENERGY:
         return FAINT
-    shift = peak(votes)
+    shift, assumed = peak(votes), track["velocity"] * lag
     row, column = int(shift.imag) + REACH, int(shift.real) + REACH
-    best, found = votes[row, column], own * lag - shift
-    # A match at a short lag gives the velocity that is needed to find one at a longer lag.
-    good = best > GOOD_MATCH * perfect
-    track["lag_ticks"] = lag + 2 if good else lag - 1 - lag // 4
-    track["matched"] = good and still < 0.7 * best and not track["crowded"]
-    if track["matched"]:
-        track["velocity"] -= shift * ((0.1 if track["confirmed"] else 0.5) / lag)
-    moved, usual = drift_at(past, 1, track["centre"]) * lag + found, drift_at(past, lag, track["centre"])
+    best, moved, found = votes[row, column], assumed - shift, own * lag - shift
+    _learn(track, lag, shift, best / perfect, still < 0.7 * best)
     if still > 0.8 * best and length(own) * lag > MIN_MOVE:
         return AGAINST
     sharp = best > MIN_MATCH * perfect and _shoulder(votes, row, column, length(moved) / lag) < MAX_SHOULDER * best
     same_way = (found * own.conjugate()).real > 0.4 * length(found) * length(own)
-    if not (sharp and same_way and still < 0.5 * best and length(found) > MIN_MOVE - 0.1):
+    if not (sharp and same_way and still < 0.5 * best and length(found) > MIN_MOVE):
         return UNCLEAR
+    usual = drift_at(past, lag, track["centre"])
     if _is_background(track, moved, usual, probes, past, lag + probe_age):
         return AGAINST
-    gain = min(0.3 + track["weight"] / (60 * gamma), FOR)
-    if not track["confirmed"] and _could_be_parallax(moved, usual):
-        return 0.0 if best > RIGID_MATCH * perfect else gain / 2
+    gain = min(0.3 + track["weight"] / (STRONG_WEIGHT * gamma), FOR)
+    if _parallax_score(votes, assumed, usual) > 0.85 * best:  # then only a change of shape tells it from scenery
+        supple = min(max((RIGID_MATCH - track["rigidity"]) * 6, 0.0), 0.8)
+        gain = supple * min(track["weight"] / (1.5 * STRONG_WEIGHT * gamma), FOR) + FAINT
     return float(gain)
 
 
@@ -178,10 +195,7 @@ def erase_trails(tracks: Tracks, cells: Cells, past: Past) -> None:
     for cell in cells:
         if cell["label"] >= 0:
             track = tracks[cell["label"]]
-            if (
-                track["evidence"] >= 1
-                and cell["weight"] > 1
-                and larger(gap(track["centre"], track["size"], complex(cell["x"], cell["y"]), 0j)) < 1
-            ):
+            inside = larger(gap(track["centre"], track["size"], complex(cell["x"], cell["y"]), 0j)) < 1
+            if inside and track["evidence"] >= 1 and cell["weight"] > 1:
                 for polarity in range(2):
                     past.levels[slot(past, 0), polarity, cell["y"], cell["x"]] = 0

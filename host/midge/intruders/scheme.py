@@ -14,6 +14,7 @@ from midge.intruders.sampling import Sampler
 from midge.sources.imu import Imu
 
 _NO_ROWS = np.empty(0, ROW_DTYPE)
+_STILL_CELLS_PER_TICK = 0.05
 
 
 class Scheme:
@@ -46,7 +47,7 @@ class Scheme:
         live, rows = self._places[:count], np.empty(count, ROW_DTYPE)
         tracks.follow(live, past.extent)
         evidence.weigh(live, cells, past, background.probes, background.probe_age_ticks, gamma)
-        if abs(background.velocity) < 0.05:
+        if abs(background.velocity) < _STILL_CELLS_PER_TICK:  # else the edges behind an intruder would be erased too
             evidence.erase_trails(live, cells, past)
         self.last_id = evidence.confirm(live, features, cell_px, gamma, self.last_id)
         count, row_count = tracks.report(live, t_us, cell_px, past.extent, rows)

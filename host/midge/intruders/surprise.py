@@ -119,7 +119,7 @@ def _excess(past: Past, lag: int, floors: Floats, x: int, y: int) -> float:
         if level > floor:
             allowed = max(floor, SMOOTH_MARGIN * _smooth_level(past, polarity, x, y) + 0.5)
             if level > allowed:
-                usual = _usual_level(past, lag, polarity, x, y, (level - 0.5) / MARGIN)
+                usual = _usual_level(past, lag, polarity, x, y, (level - 0.5) * (1 / MARGIN))
                 total += max(level - max(allowed, MARGIN * usual + 0.5), 0.0)
     return total - 4 * _flicker(past, x, y) if total > 0 else 0.0
 

@@ -28,6 +28,7 @@ TRACK_DTYPE = np.dtype(
         ),  # the id is 0 until confirmed
         ("evidence", "f8"),
         ("usual_weight", "f8"),
+        ("rigidity", "f8"),  # how well its edges usually match, from 0 to 1
         ("main", "i8"),  # the heaviest cluster that is its alone
         # Of this tick's cells: their number and weight, their first and second moments, and their bounds.
         ("cells", "i8"),
