@@ -37,7 +37,7 @@ def given(kind: str) -> Case:
 
 def simulated(kind: str, seed: int, photos: list[Any], size: tuple[int, int] = (346, 260), **options: Any) -> Case:
     photo = photos[np.random.default_rng([seed, *kind.encode()]).integers(len(photos))]
-    made = IntruderScene(kind, seed, size, options.pop("duration_s", DURATION_S), photo=photo, **options)
+    made = IntruderScene(kind, seed, size, DURATION_S, photo=photo, **options)
     return Case(made.events(), size, made.truth())
 
 
@@ -51,11 +51,9 @@ def cell(cases: list[Case], **options: Any) -> str:
     return ", ".join(f"{value:.3f}" for value in found[:, :3].mean(axis=0)) + f", {found[:, 3].max():.0f}"
 
 
-def gamma_curve(cases: dict[str, Case]) -> Iterator[list[object]]:
-    for kind, case in cases.items():
-        for preset in ("default", "paper"):
-            runs = ([scores([case], gamma=g, preset=preset, seed=seed) for seed in range(1 + (g < 1))] for g in GAMMAS)
-            yield [kind, preset, *(f"{np.concatenate(run)[:, 2].mean():.2f}" for run in runs)]
+def gamma_curve(name: str, cases: list[Case]) -> Iterator[list[object]]:
+    for preset in ("default", "paper"):
+        yield [name, preset, *(f"{scores(cases, gamma=gamma, preset=preset)[:, 2].mean():.2f}" for gamma in GAMMAS)]
 
 
 def real(name: str, what: str) -> list[object]:
@@ -73,16 +71,18 @@ def tables() -> Iterator[Table]:
     rows: list[list[object]] = [[k, PAPER[k], cell([c]), cell([c], preset="paper")] for k, c in others.items()]
     header = ["Scene", "The paper, on its own flights", "midge", "midge --preset paper"]
     yield Table(f"Intruders in scenes from another simulator: {FIGURES}", header, rows)
-    header = ["Scene", "Preset", *(f"γ = {gamma:g}" for gamma in GAMMAS)]
-    yield Table("Intruder accuracy by γ, on the same simulated scenes", header, list(gamma_curve(others)))
+    curves = list(gamma_curve("The five from another simulator", list(others.values())))
 
     photos, rows = unseen_photos(480, 360), []
     for kind in (*PAPER, "crossing", "occlusion", "slow", "shake"):
         cases = [simulated(kind, seed, photos) for seed in SEEDS]
+        curves += gamma_curve(kind, cases) if kind in PAPER else []
         empty = scores([simulated(kind, SEEDS[0], photos, empty=True)])[0, 2] if kind in PAPER else None
         rows.append([kind, cell(cases), cell(cases, preset="paper"), "" if empty is None else f"{1 - empty:.0%}"])
     header = ["Kind", "midge", "midge --preset paper", "midge's alarms with the intruders left out"]
     yield Table(f"Intruders in {len(SEEDS)} scenes of each kind from `midge sim intruders`: {FIGURES}", header, rows)
+    header = ["Scenes", "Preset", *(f"γ = {gamma:g}" for gamma in GAMMAS)]
+    yield Table("Intruder accuracy by γ, on the same simulated scenes", header, curves)
 
     sizes = {(128, 128): list(PAPER), (640, 480): ["multi", "pan"], (1280, 720): ["multi"]}
     rows = [

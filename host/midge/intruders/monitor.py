@@ -124,7 +124,7 @@ class IntruderMonitor:
         while self._due_us is not None and self._due_us <= min(t_us, self._fed_us + _PAUSE_US):
             rows.append(self._scheme.report(self._due_us, self._take_imu(self._due_us)))
             self._due_us += TICK_US
-        if self._due_us is None or self._due_us <= t_us:
+        if self._due_us is None or not self._due_us - _PAUSE_US < t_us < self._due_us:  # a start, a pause or a reset
             self._due_us = (t_us // TICK_US + 1) * TICK_US
         return self._due_us
 

@@ -22,6 +22,7 @@ FLICKER_LAG_TICKS = 9
 CLUTTER_TILES, CLUTTER_WEIGHT = 15, 20.0
 RECENT_LAGS_TICKS = (8, 5, 3)  # then these are looked at too, in turn, until the clutter is explained
 _UNKNOWN = 255
+_AS_FLOAT = np.arange(256, dtype=np.float32)  # the larger of two floats takes no branch; of two bytes it does
 
 Floats = NDArray[np.float32]
 
@@ -73,11 +74,12 @@ def _level_before(past: Past, lag: int, polarity: int, x: int, y: int) -> int:
     before = complex(x, y) - drift_at(past, lag, complex(x, y))
     if lag > longest_lag(past) or not is_inside(before, past.extent):
         return _UNKNOWN
-    level, left, top = 0, int(before.real - 0.5), int(before.imag - 0.5)
+    level, left, top = np.float32(0), int(before.real - 0.5), int(before.imag - 0.5)
     for down in range(3):
         for across in range(3):
-            level = max(level, _level(past, lag, polarity, left + across, top + down))
-    return level
+            near = _AS_FLOAT[np.uint64(_level(past, lag, polarity, left + across, top + down))]
+            level = near if near > level else level
+    return int(level)
 
 
 @step

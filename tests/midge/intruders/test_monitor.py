@@ -69,6 +69,13 @@ def test_after_a_pause_of_a_year_an_intruder_is_new(events):
     assert set(rows["id"][rows["t_us"] > 2 * 10**6]) == {2}
 
 
+def test_a_clock_that_starts_again_is_followed(events):
+    monitor, later = midge.IntruderMonitor(*SIZE), events.copy()
+    later["t"] += 10**8
+    monitor.process(later)
+    assert monitor.process(events)["t_us"][-1] == 990_000
+
+
 def test_the_seed_decides_the_sample(events):
     first, again, other = (rows_of(events, gamma=0.5, seed=seed).tolist() for seed in (1, 1, 2))
     assert first == again != other
