@@ -1,5 +1,4 @@
 import argparse
-from pathlib import Path
 
 from midge.cli import options
 from midge.errors import InputError
@@ -27,9 +26,9 @@ def run(arguments: argparse.Namespace) -> None:
     from midge.sim import markers as scenes
     from midge.sim.sensor import Sensor
     from midge.sinks import open_events, open_rows
-    from midge.sinks.staging import writing
+    from midge.sinks.staging import new_folder
 
-    markers, folder = as_markers(arguments.codes), Path(arguments.out)
+    markers = as_markers(arguments.codes)
     count = (len(markers) if arguments.codes else 8) if arguments.count is None else arguments.count
     if not 1 <= count <= len(markers):
         raise InputError(f"--count is from 1 to {len(markers)}, the number of codes, not {count}")
@@ -43,10 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
         crossing=arguments.crossing,
         seed=arguments.seed,
     )
-    with writing(folder):
-        if folder.exists() and any(folder.iterdir()):
-            raise InputError(f"{folder}: is not empty; choose a new folder")
-        folder.mkdir(parents=True, exist_ok=True)
+    folder = new_folder(arguments.out)
     with open_events(folder / "events.npz", width, height) as events:
         for packet in options.progress(scene.packets(), "events"):
             events.write(packet)

@@ -1,8 +1,6 @@
 import argparse
-from pathlib import Path
 
 from midge.cli import options
-from midge.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,17 +20,16 @@ def run(arguments: argparse.Namespace) -> None:
 
     from midge.sim.zoom import Approach
     from midge.sinks import open_rows
-    from midge.sinks.staging import writing
+    from midge.sinks.staging import new_folder, writing
     from midge.sources import read
 
     approach = Approach(
         arguments.size, arguments.first_ttc, arguments.last_ttc, arguments.rough, arguments.noise, arguments.seed
     )
-    photo, folder = next(read(arguments.photo).frames()).pixels, Path(arguments.out)
+    photo = next(read(arguments.photo).frames()).pixels
     truth = np.array(list(enumerate(approach.ttc_frames().round(3), 1)), [("frame", "<i8"), ("ttc_frames", "<f8")])
+    folder = new_folder(arguments.out)
     with writing(folder):
-        if folder.exists() and any(folder.iterdir()):
-            raise InputError(f"{folder}: is not empty; choose a new folder")
         (folder / "frames").mkdir(parents=True)
         digits = max(len(str(len(truth))), 3)
         for index, frame in enumerate(options.progress(approach.frames(photo), "frames")):
