@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from midge.markers.codes import Marker
+from midge.markers.flashes import DISC_PIXELS
 from midge.markers.patterns import CLOCK_ERROR, GAP_RESOLUTION_US, pulses_of
 from midge.markers.state import HISTORY, NONE, SKIP_DEPTH, Pattern, State, Track, compiled
 from midge.markers.tracks import past
@@ -48,7 +49,11 @@ def register(state: State, markers: Sequence[Marker], periods: int) -> None:
     steps_us = np.diff(np.unique(gaps_us))
     state["tolerance_us"] = max(0.45 * steps_us[steps_us > GAP_RESOLUTION_US].min(initial=10**9), LEAST_TOLERANCE_US)
     state["registered"], state["reading_count"], state["longest_gap_us"] = len(markers), len(order), gaps_us.max()
-    state["least_needed"] = table["needed"].min()
+    merged_us = np.sort(gaps_us + backwards_us[0])  # what a missed blink leaves
+    slack_us = LOOSE * np.minimum(state["tolerance_us"], 0.05 * gaps_us + 50) + 2 * CLOCK_ERROR * gaps_us
+    fakes = np.searchsorted(merged_us, gaps_us + slack_us) - np.searchsorted(merged_us, gaps_us - slack_us)
+    table["plain_pair"] = (counts == 2) & (np.add.reduceat(fakes, starts) == 0)
+    state["least_needed"] = (table["needed"] - table["plain_pair"]).min()
     state["deepest"] = min(max(2 * table["needed"].max(), LEAST_DEPTH), HISTORY)
 
 
@@ -81,6 +86,22 @@ def _follow(state: State, track: Track, pattern: Pattern, pulse: int, limit: int
 
 
 @compiled
+def _is_plain_to_see(state: State, track: Track, pattern: Pattern, pulse: int) -> bool:
+    """Whether a pattern of two pulses may be named after one period, without a third gap to check it.
+
+    That takes a new, bright track, and gaps that no missed blink could fake. The widths must be equally far off: an LED
+    that came into view in the middle of a pulse has a short first gap, but also a short first pulse.
+    """
+    if not pattern.plain_pair or track.blinks != 2 or track.size < DISC_PIXELS or track.solidity < 0.8:
+        return False
+    last, first = past(state, track, 0), past(state, track, 1)
+    gap_error_us = max(abs(last.gap_us - pattern.gaps_us[1 - pulse]), abs(first.gap_us - pattern.gaps_us[pulse]))
+    width_error_us = (last.width_us - pattern.widths_us[1 - pulse]) - (first.width_us - pattern.widths_us[pulse])
+    allowed_us = tolerance_us(state, pattern.period_us / 2)
+    return bool(gap_error_us < allowed_us / 2 and abs(width_error_us) < allowed_us)
+
+
+@compiled
 def _gap_variance_us2(state: State, track: Track, pattern: Pattern, pulse: int, depth: int) -> float:
     total = 0.0
     for back in range(depth):
@@ -107,10 +128,13 @@ def classify(state: State, track: Track) -> tuple[int, int, int]:
             if cost < best_cost:
                 best, best_cost, best_enough = index, cost, enough
         index += 1
-    if not best_enough or (best_depth < TRUSTED_GAPS and track.solidity < 0.5):
+    if best_depth < 2 or (best_depth < TRUSTED_GAPS and track.solidity < 0.5):
         return NONE, 0, best_depth
     reading = state.readings[best]
-    variance_us2 = _gap_variance_us2(state, track, state.patterns[reading.pattern], reading.pulse, best_depth)
+    pattern = state.patterns[reading.pattern]
+    if not (best_enough or _is_plain_to_see(state, track, pattern, reading.pulse)):
+        return NONE, 0, best_depth
+    variance_us2 = _gap_variance_us2(state, track, pattern, reading.pulse, best_depth)
     return (reading.pattern if rival_cost - best_cost > MARGIN * variance_us2 else NONE), reading.pulse, best_depth
 
 

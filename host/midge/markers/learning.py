@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from midge.markers.patterns import CLOCK_ERROR
 from midge.markers.state import HISTORY, MAX_LEARNED, NONE, Pattern, State, Track, compiled
 from midge.markers.tracks import LEAST_LEARNED_PIXELS, LONGEST_LEARNED_US, overlap, past
 
-MOST_PULSES = 12
+MOST_PULSES, LEAST_CODE_PULSES = 12, 4
 LEAST_SOLIDITY = 0.6
 SHORTEST_PERIOD_US = 450
 FIRST_SPAN_US = 10_000  # that a track must repeat for, if it has done so from its start; else the longest period
@@ -166,8 +167,22 @@ def _recall(state: State, track: Track, seen: Pattern, count: int) -> tuple[int,
 
 
 @compiled
+def _is_misread_code(state: State, seen: Pattern) -> bool:
+    """Whether this is more likely a registered code whose faint blinks are lost or late than a pattern of its own."""
+    if seen.pulses < LEAST_CODE_PULSES:
+        return False
+    for index in range(state.registered):
+        code = state.patterns[index]
+        periods = max(round(seen.period_us / code.period_us), 1)
+        in_time = abs(seen.period_us / periods - code.period_us) < 2 * CLOCK_ERROR * code.period_us
+        if in_time and code.pulses >= LEAST_CODE_PULSES and 0.55 < seen.pulses / (periods * code.pulses) < 1.2:
+            return True
+    return False
+
+
+@compiled
 def extract_pattern(state: State, track: Track) -> int:
-    """If the track repeats as a marker would, put its pattern in the scratch class. Returns for how many gaps it has."""
+    """If the track repeats as a marker would, put its pattern in the scratch class. Returns over how many gaps."""
     if track.size < LEAST_LEARNED_PIXELS or track.solidity < LEAST_SOLIDITY:
         return 0
     pulses, count = _find_period(state, track)
@@ -178,7 +193,8 @@ def extract_pattern(state: State, track: Track) -> int:
     doubt_us = 2 * jitter_us(seen.longest_gap_us) * pulses / count
     if state.reject_mains and is_mains(seen, doubt_us, track.size < FAINT_PIXELS):
         return 0
-    return count if SHORTEST_PERIOD_US <= seen.period_us <= LONGEST_LEARNED_US else 0
+    in_range = SHORTEST_PERIOD_US <= seen.period_us <= LONGEST_LEARNED_US
+    return count if in_range and not _is_misread_code(state, seen) else 0
 
 
 @compiled

@@ -42,7 +42,7 @@ def _record(floats: str = "", integers: str = "", **others: Any) -> np.dtype[Any
     return np.dtype(fields + list(others.items()), align=True)
 
 
-# Its last ON event, and the first OFF events of its last two dark spells: a short pulse is over before its flash closes.
+# Its last ON event, and the start of its last two dark spells: a short pulse is over before its flash closes.
 PIXEL = _record(on_us="u4", fall_us="u4", earlier_fall_us="u4")
 RISE = _record(t_us="i8", x="u2", y="u2", on_age_us="u4", fall_age_us="u4")
 FLASH = _record(
@@ -62,7 +62,7 @@ TRACK = _record(
 BLINK = _record(gap_us="f4", width_us="f4")  # the time since the blink before, and how long that one lasted
 PATTERN = _record(
     floats="period_us longest_gap_us",
-    integers="id pulses needed owner",
+    integers="id pulses needed plain_pair owner",
     latest=ROW_DTYPE,
     gaps_us=("f4", MAX_PULSES),  # from each rising edge to the next
     widths_us=("f4", MAX_PULSES),

@@ -91,7 +91,7 @@ def test_bad_settings_are_refused(options):
 
 
 @pytest.mark.parametrize(
-    ("name", "rms_px", "delay_ms"), [("learn", 0.25, 15), ("clutter", 0.25, 12), ("fast", 0.375, 3)]
+    ("name", "rms_px", "delay_ms"), [("learn", 0.25, 15), ("clutter", 0.25, 7), ("fast", 0.375, 3)]
 )
 def test_the_practice_scenes_by_their_own_scorer(shared, midge_cli, tmp_path, name, rms_px, delay_ms):
     spec = importlib.util.spec_from_file_location("score", shared / "score.py")

@@ -163,3 +163,20 @@ def test_hot_pixels_moving_stripes_and_steady_lights_are_no_markers():
     stripes = from_columns(edge * 3000 + column * 600, column, row, edge % 2)
     lights = [led(Marker(0, (10**6, 10)), 0, y, speed, phase=0) for y, speed in ((50, 1000), (75, 2000), (100, 8000))]
     assert len(rows_of(merged(hot, stripes, scene_of(*lights, sensor=replace(SENSOR, hot_pixels=50)).events()))) == 0
+
+
+def test_a_pattern_of_two_pulses_is_never_misnamed_by_a_late_start_or_a_missed_blink():
+    markers = [Marker(4 * a + b, (450, 450 * (b + 1), 900, 1125 + 450 * a)) for a in range(4) for b in range(4)]
+    leds = []
+    for place in range(48):
+        whole = led(markers[place // 3], 10 + place % 8 * 20, 10 + place // 8 * 20, phase=place * 0.37 % 1)
+        pulses = whole.edges_us.reshape(-1, 2)
+        leds.append(replace(whole, edges_us=np.delete(pulses, 1 + place % 4, 0).ravel()))
+    for third in range(3):
+        scene = scene_of(*leds[third::3], duration_us=40_000)
+        assert scene.score(rows_of(scene.events(), codes=markers)).wrong_rows == 0
+
+
+def test_a_code_too_fast_for_the_sensor_is_not_learned_as_a_stranger():
+    scene = orbits(BOOK[::128], old_sensor(320, 240), 200_000)
+    assert scene.score(rows_of(scene.events(), scene.sensor)).wrong_rows < 0.01
