@@ -16,7 +16,7 @@ COAST_US = 25_000
 MOST_GUESSES = 400
 PHASE_GAIN, PATTERN_GAIN, RATE_SPAN_US = 0.5, 0.08, 20_000
 MOST_RATE_ERROR = 3 * CLOCK_ERROR
-IN_STEP_US = 150
+IN_STEP_US, REFLECTION_BLINKS = 150, 5
 
 
 @compiled
@@ -105,26 +105,29 @@ def note_stray(state: State, track: Track) -> None:
 
 @compiled
 def _may_speak(state: State, track: Track) -> bool:
-    """One track speaks for an id. Another that blinks in step with it is its reflection, unless it outshines it."""
+    """One track speaks for an id. Another that blinks in step with it is its reflection, unless it outshines it.
+
+    A track that has been a reflection stays silent while the LED is hidden.
+    """
     pattern = state.patterns[track.pattern]
     if pattern.owner == track.slot:
         return True
-    if is_held(state, track.pattern, track) and state.tracks[pattern.owner].doubt <= UNSEEN_DOUBT:
-        owner = state.tracks[pattern.owner]
+    owner = state.tracks[max(pattern.owner, 0)]
+    if is_held(state, track.pattern, track):
         lag_us = in_step_us(state, track, owner)
         if abs(lag_us) > IN_STEP_US:
             return False
-        track.reflection = track.size < OUTSHINES * owner.size or lag_us > IN_STEP_US / 10
-        owner.reflection = not track.reflection
-    elif pattern.owner != NONE and state.tracks[pattern.owner].pattern == track.pattern:
-        owner = state.tracks[pattern.owner]
-        if tracks.overlap(track, owner):
-            track.reflection = False
-        if not track.reflection:
-            owner.expires_us = 0.0
-    if not track.reflection:
-        pattern.owner = track.slot
-    return not track.reflection
+        seen_apart = not (tracks.overlap(track, owner) or owner.guesses or track.guesses or owner.doubt)
+        if track.size < OUTSHINES * owner.size or lag_us > IN_STEP_US / 10:
+            track.reflection += seen_apart and track.reflection < REFLECTION_BLINKS
+            return False
+        owner.reflection = REFLECTION_BLINKS * seen_apart
+    elif pattern.owner != NONE and owner.pattern == track.pattern and tracks.overlap(track, owner):
+        owner.expires_us = 0.0
+    elif track.reflection == REFLECTION_BLINKS:
+        return False
+    pattern.owner, track.reflection = track.slot, 0
+    return True
 
 
 @compiled

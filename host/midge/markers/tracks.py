@@ -99,7 +99,7 @@ def restart(state: State, track: Track, flash: Flash) -> None:
     motion.start(track, flash)
     note_blink(track, flash)
     track.size, track.radius_px, track.solidity = flash.m00, flash.radius_px, 0.5
-    track.pattern, track.blinks, track.reflection, track.relearning = NONE, 0, False, False
+    track.pattern, track.blinks, track.reflection, track.relearning = NONE, 0, 0, False
     _keep_alive(state, track)
     expect_at(state, track, flash.onset_us)
 
