@@ -32,6 +32,9 @@ if TYPE_CHECKING:
     from midge.led.programming import led_off as led_off
     from midge.led.programming import led_program as led_program
     from midge.led.programming import led_show as led_show
+    from midge.markers.codes import Marker as Marker
+    from midge.markers.codes import code_book as code_book
+    from midge.markers.codes import read_codes as read_codes
     from midge.markers.tracker import MarkerTracker as MarkerTracker
     from midge.pose.estimator import PoseEstimator as PoseEstimator
     from midge.sinks.conversion import convert as convert
@@ -63,6 +66,9 @@ _HOMES = {
     "train": "corners.training",
     "CornerFinder": "corners.finder",
     "find_corners": "corners.finder",
+    "Marker": "markers.codes",
+    "code_book": "markers.codes",
+    "read_codes": "markers.codes",
     "MarkerTracker": "markers.tracker",
     "IntruderMonitor": "intruders.monitor",
     "CornerEventDetector": "intruders.corner_events",

@@ -13,7 +13,8 @@ MOST_STEP_PX = 24.0  # between the first two blinks of a track
 GATE = 3.5  # standard deviations
 SIZE_RATIO = 3.0  # by which an LED's flashes may differ
 SMALL_REACH_PX, LARGE_PIXELS, LATELY_US = 14.0, 100.0, 5000
-MIXED_GAIN, ODD_PX2 = 0.1, 0.5
+MIXED_GAIN = 0.1  # how much a flash with other light in it counts toward the size
+ODD_PX2 = 0.5  # no smaller residual is an outlier
 
 
 @compiled
@@ -24,6 +25,7 @@ def _distance_px(track: Track, flash: Flash) -> float:
 
 @compiled
 def _reach_px(radius_px: float) -> float:
+    """How far an LED may move between blinks. Noise makes small flashes, so they get a short reach."""
     return min(5 * radius_px - 1, MOST_STEP_PX + radius_px)
 
 
@@ -80,9 +82,8 @@ def _offer_to_locked(state: State, track: Track, flash: Flash, near: int) -> boo
     if mixed:
         _take_mixed(state, track, flash, width_us, 2 * swelling_px + distance_px / 2, crowded)
     else:
-        odd = distance_px**2 > ODD_PX2 + GATE**2 * (
-            motion.variance_px2(track, flash.onset_us) + motion.noise_px2(flash)
-        )
+        variance = motion.variance_px2(track, flash.onset_us) + motion.noise_px2(flash)
+        odd = distance_px**2 > ODD_PX2 + GATE**2 * variance
         bias_px = swelling_px * swollen + distance_px * (odd and not track.was_odd)  # twice in a row is a swerve
         tracks.add_blink(state, track, flash, width_us, bias_px)
         track.was_odd = odd
@@ -92,26 +93,30 @@ def _offer_to_locked(state: State, track: Track, flash: Flash, near: int) -> boo
 
 
 @compiled
-def _is_fragment(state: State, track: Track, flash: Flash, registered: bool) -> bool:
+def _is_fragment(state: State, track: Track, flash: Flash, known: bool) -> bool:
     """Whether a track may be only the late or loose pixels of another LED: one nearby, or a large one further off."""
-    if _is_outranked(state, track, flash, registered, tracks.find_near(state, flash, SMALL_REACH_PX, track.size / 2)):
+    if _is_outranked(state, track, flash, known, tracks.find_near(state, flash, SMALL_REACH_PX, track.size / 2)):
         return True
-    return _is_outranked(state, track, flash, registered, tracks.find_near(state, flash, MOST_RADIUS_PX, LARGE_PIXELS))
+    return _is_outranked(state, track, flash, known, tracks.find_near(state, flash, MOST_RADIUS_PX, LARGE_PIXELS))
 
 
 @compiled
-def _is_outranked(state: State, track: Track, flash: Flash, registered: bool, near: int) -> bool:
+def _has_gone(state: State, locked: Track, since: Track) -> bool:
+    return bool(since.blink_us - locked.blink_us > 2 * state.patterns[locked.pattern].period_us)
+
+
+@compiled
+def _is_outranked(state: State, track: Track, flash: Flash, known: bool, near: int) -> bool:
     for index in range(near):
         other = state.tracks[state.near[index]]
-        if other.slot == track.slot or other.blinks < 2:
+        if other.slot == track.slot or other.blinks < 2 or (other.pattern != NONE and _has_gone(state, other, track)):
             continue
         if other.size > SIZE_RATIO * track.size and _distance_px(other, flash) < 2 * other.radius_px + 2:
             return True
         if other.pattern == NONE:
-            outranks = not registered and other.size > 1.5 * track.size and other.blink_us > track.blink_us - LATELY_US
+            outranks = not known and other.size > 1.5 * track.size and other.blink_us > track.blink_us - LATELY_US
         else:
-            lately = other.blink_us > track.blink_us - 2 * state.patterns[other.pattern].period_us
-            outranks = lately and (not registered or other.size > 1.5 * track.size)
+            outranks = not known or other.size > 1.5 * track.size
         if outranks and _distance_px(other, flash) < other.radius_px + track.radius_px + 1:
             return True
     return False
@@ -123,9 +128,11 @@ def _identify(state: State, track: Track, flash: Flash) -> None:
     if repeats or track.blinks >= state.least_needed:
         pattern, pulse, depth = classify(state, track)
         unknown = repeats > depth and depth < state.deepest  # else it may yet prove to be a registered pattern
+        if pattern == NONE and unknown:
+            pattern, pulse = learning.recall(state, track, repeats)
         if (pattern != NONE or unknown) and not _is_fragment(state, track, flash, pattern != NONE):
             if pattern == NONE:
-                pattern, pulse = learning.find_class(state, track, repeats)
+                pattern, pulse = learning.new_class(state, track, repeats), 0
             if pattern != NONE:
                 phase.lock(state, track, pattern, pulse)
                 phase.report(state, track, flash)
@@ -143,7 +150,8 @@ def _cheapest(state: State, flash: Flash, near: int) -> tuple[int, bool]:
         if distance_px > 2 + _reach_px(track.radius_px):
             continue
         if flash.m00 * SIZE_RATIO < track.size:
-            afterglow |= distance_px < 1.5 * track.radius_px + 2 and (track.blinks > 0 or track.size > 20)
+            shining = track.pattern == NONE or track.doubt < phase.UNSEEN_DOUBT  # or it has dimmed, and this is it
+            afterglow |= shining and distance_px < 1.5 * track.radius_px + 2 and (track.blinks > 0 or track.size > 20)
             continue
         if distance_px > _gate_px(track, flash) or flash.m00 > SIZE_RATIO * track.size:
             continue
@@ -158,6 +166,7 @@ def _cheapest(state: State, flash: Flash, near: int) -> tuple[int, bool]:
 
 @compiled
 def assign(state: State, flash: Flash) -> None:
+    """To every track that expects it; else to the cheapest, as a blink out of turn; else to a new track."""
     near, expected = tracks.find_near(state, flash, 1 + _reach_px(flash.radius_px), 0.0), False
     for index in range(near):
         track = state.tracks[state.near[index]]
@@ -173,6 +182,7 @@ def assign(state: State, flash: Flash) -> None:
     track = state.tracks[slot]
     width_us = tracks.lit_for_us(state, track, flash)
     if not width_us:  # it has not been dark since its last blink
+        track.glow_us = flash.onset_us
         if track.pattern == NONE and not track.blinks and flash.onset_us - track.blink_us > 3 * state.window_us:
             tracks.begin(state, flash)
         return

@@ -71,7 +71,8 @@ def _follow(state: State, track: Track, pattern: Pattern, pulse: int, limit: int
         pulse = pulse - 1 if pulse else pattern.pulses - 1
         blink, gap_us, width_us = past(state, track, depth), pattern.gaps_us[pulse], pattern.widths_us[pulse]
         error_us, allowed_us = blink.gap_us - gap_us, tolerance_us(state, gap_us)
-        if abs(error_us) > LOOSE * allowed_us:
+        drift_us = abs(error_sum_us + error_us) - 2 * CLOCK_ERROR * span_us
+        if abs(error_us) > LOOSE * allowed_us or drift_us > LOOSE * allowed_us:
             break
         width_error_us = abs(blink.width_us - width_us)
         cost += error_us**2 + WIDTH_WEIGHT * width_error_us**2

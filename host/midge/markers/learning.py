@@ -142,9 +142,9 @@ def _free_class(state: State, track: Track) -> int:
 
 
 @compiled
-def _recall(state: State, track: Track, seen: Pattern, count: int) -> tuple[int, int]:
-    """Of the classes that look like `seen`, the nearest that no one holds; or one that this track may reflect."""
-    best, best_pulse, least = NONE, 0, np.inf
+def recall(state: State, track: Track, count: int) -> tuple[int, int]:
+    """Of the classes like the pattern just extracted, the nearest that is free, or one that this track reflects."""
+    seen, best, best_pulse, least = state.patterns[SCRATCH], NONE, 0, np.inf
     for index in range(state.registered, state.registered + state.learned):
         known = state.patterns[index]
         pulse = _offset(known, seen, count)
@@ -198,15 +198,12 @@ def extract_pattern(state: State, track: Track) -> int:
 
 
 @compiled
-def find_class(state: State, track: Track, count: int) -> tuple[int, int]:
-    """The class, old or new, of the pattern just extracted, and the pulse that the last blink was."""
-    seen = state.patterns[SCRATCH]
-    index, pulse = _recall(state, track, seen, count)
-    if index == NONE:
-        index = _free_class(state, track)
-        if index != NONE:
-            pattern = state.patterns[index]
-            _extract(state, track, pattern, seen.pulses, count)
-            state.next_id -= 1
-            pattern.id, pattern.owner, pattern.latest.period_us = state.next_id, NONE, 0
-    return index, pulse
+def new_class(state: State, track: Track, count: int) -> int:
+    """Register the pattern just extracted. The track's last blink is its pulse 0."""
+    index = _free_class(state, track)
+    if index != NONE:
+        pattern = state.patterns[index]
+        _extract(state, track, pattern, state.patterns[SCRATCH].pulses, count)
+        state.next_id -= 1
+        pattern.id, pattern.owner, pattern.latest.period_us = state.next_id, NONE, 0
+    return index

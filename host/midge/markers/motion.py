@@ -12,6 +12,7 @@ SPEED_PER_RADIUS = 1.5  # px/ms; a new track's likely speed, for each px of radi
 ACCELERATION = 0.1  # px/ms²; and its likely acceleration
 LEAST_JERK, FIRST_JERK, MOST_JERK = 1e-8, 1e-5, 1e-1  # px²/ms⁵
 JERK_DECAY, DRIFT_GAIN = 0.93, 0.3
+FORGETS_US = 100_000  # blinks this far apart say nothing of the velocity at either
 CALM_DRIFT = 1.0  # in variances of one residual; by chance the squared drift is a third of this
 
 
@@ -73,6 +74,9 @@ def _adapt(track: Track, error_x: float, error_y: float, noise: float) -> None:
 @compiled
 def update(track: Track, flash: Flash, bias_px: float) -> None:
     """`bias_px` is how far off the flash may be because it is partly hidden or mixed with another."""
+    if flash.onset_us - track.t_us > FORGETS_US:
+        start(track, flash)
+        return
     _predict(track, flash.onset_us)
     error_x, error_y, noise = flash.x - track.x, flash.y - track.y, noise_px2(flash) + bias_px**2
     _adapt(track, error_x, error_y, noise)
@@ -80,5 +84,5 @@ def update(track: Track, flash: Flash, bias_px: float) -> None:
     k0, k1, k2 = p00 * inverse, p01 * inverse, p02 * inverse
     track.x, track.vx, track.ax = track.x + k0 * error_x, track.vx + k1 * error_x, track.ax + k2 * error_x
     track.y, track.vy, track.ay = track.y + k0 * error_y, track.vy + k1 * error_y, track.ay + k2 * error_y
-    track.p00, track.p01, track.p02 = p00 - k0 * p00, p01 - k0 * p01, p02 - k0 * p02
+    track.p00, track.p01, track.p02 = k0 * noise, k1 * noise, k2 * noise
     track.p11, track.p12, track.p22 = track.p11 - k1 * p01, track.p12 - k1 * p02, track.p22 - k2 * p02

@@ -55,7 +55,7 @@ FLASH = _record(
 TRACK = _record(
     floats="expires_us t_us x y vx vy ax ay radius_px size "
     "p00 p01 p02 p11 p12 p22 jerk drift_x drift_y "  # see motion.py
-    "blink_us blink_x blink_y blink_size solidity "  # of its last blink
+    "blink_us blink_x blink_y glow_us solidity "  # of its last blink, and of any flash since
     "due_us rate strays",  # see phase.py
     integers="slot district previous next blinks first_pixel pattern pulse doubt guesses was_odd reflection relearning",
 )

@@ -17,8 +17,8 @@ SIZE_GAIN = 0.2
 
 @compiled
 def _district(state: State, x: float, y: float) -> tuple[int, int]:
-    column, row = min(max(x, 0.0), state.width - 1.0), min(max(y, 0.0), state.height - 1.0)
-    return int(column) >> DISTRICT_SHIFT, int(row) >> DISTRICT_SHIFT
+    column, row = min(max(int(x), 0), state.width - 1), min(max(int(y), 0), state.height - 1)
+    return column >> DISTRICT_SHIFT, row >> DISTRICT_SHIFT
 
 
 @compiled
@@ -91,7 +91,7 @@ def _keep_alive(state: State, track: Track) -> None:
 @compiled
 def note_blink(track: Track, flash: Flash) -> None:
     track.blink_us, track.blink_x, track.blink_y = flash.onset_us, flash.x, flash.y
-    track.blink_size, track.first_pixel = flash.m00, flash.first_pixel
+    track.glow_us, track.first_pixel = flash.onset_us, flash.first_pixel
 
 
 @compiled
@@ -163,12 +163,12 @@ def add_blink(state: State, track: Track, flash: Flash, width_us: float, bias_px
     track.blinks += 1 if track.blinks < 2 * HISTORY else 1 - HISTORY  # so that it never overflows
     blink = past(state, track, 0)
     blink.gap_us, blink.width_us = flash.onset_us - track.blink_us, width_us
+    # What merely moves lights new pixels, in a thin line or without a pause. What blinks does not.
+    solid = flash.relit or (flash.disc and flash.onset_us - track.glow_us > state.window_us + LEAST_PAUSE_US)
     motion.update(track, flash, bias_px)
     note_blink(track, flash)
     gain = max(SIZE_GAIN, 1 / (track.blinks + 1))
     track.size += gain * (flash.m00 - track.size)
     track.radius_px += gain * (flash.radius_px - track.radius_px)
-    # What merely moves lights new pixels, in a thin line or without a pause. What blinks does not.
-    solid = flash.relit or (flash.disc and blink.gap_us > state.window_us + LEAST_PAUSE_US)
     track.solidity += gain * (solid - track.solidity)
     _keep_alive(state, track)

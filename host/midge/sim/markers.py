@@ -144,7 +144,7 @@ def unknown_markers(count: int, seed: int = 0) -> list[Marker]:
     """Patterns to be learned: 150 Hz to 2 kHz at a duty of 20 to 80 %. Every third has three pulses a period."""
     random, markers = np.random.default_rng(seed), []
     for place, period_us in enumerate(np.geomspace(6500, 500, count)):
-        gaps_us = np.array([period_us]) if place % 3 else np.array([0.2, 0.35, 0.45]) * max(period_us, 3000 + place)
+        gaps_us = np.array([period_us]) if place % 3 else np.array([0.2, 0.35, 0.45]) * (2500 + 0.6 * period_us)
         on_us = gaps_us * random.uniform(0.2, 0.8)
         markers.append(
             Marker(-1 - place, tuple(np.column_stack([on_us, gaps_us - on_us]).astype(int).ravel().tolist()))

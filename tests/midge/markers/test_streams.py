@@ -1,6 +1,6 @@
 """What the tracker does with packets, clocks, storms and real recordings."""
 
-import importlib.util
+import runpy
 
 import numpy as np
 import pytest
@@ -91,15 +91,13 @@ def test_bad_settings_are_refused(options):
 
 
 @pytest.mark.parametrize(
-    ("name", "rms_px", "delay_ms"), [("learn", 0.25, 15), ("clutter", 0.25, 7), ("fast", 0.375, 3)]
+    ("name", "rms_px", "delay_ms"), [("learn", 0.25, 15), ("clutter", 0.25, 6), ("fast", 0.375, 3)]
 )
 def test_the_practice_scenes_by_their_own_scorer(shared, midge_cli, tmp_path, name, rms_px, delay_ms):
-    spec = importlib.util.spec_from_file_location("score", shared / "score.py")
-    score, folder = importlib.util.module_from_spec(spec), shared / "scenes" / f"markers_{name}"
-    spec.loader.exec_module(score)
+    score, folder = runpy.run_path(str(shared / "score.py"))["markers"], shared / "scenes" / f"markers_{name}"
     codes = [] if name == "learn" else ["--codes", folder / "codes.toml"]
     assert midge_cli("markers", folder / "events.npz", *codes, "--out", tmp_path / "rows.csv")[0] == 0
-    figures = score.markers(tmp_path / "rows.csv", folder / "truth.csv")
+    figures = score(tmp_path / "rows.csv", folder / "truth.csv")
     assert figures["coverage"] >= 0.97
     assert figures["wrong_rows"] <= 0.002
     assert figures["rms_px"] <= rms_px

@@ -180,3 +180,15 @@ def test_a_pattern_of_two_pulses_is_never_misnamed_by_a_late_start_or_a_missed_b
 def test_a_code_too_fast_for_the_sensor_is_not_learned_as_a_stranger():
     scene = orbits(BOOK[::128], old_sensor(320, 240), 200_000)
     assert scene.score(rows_of(scene.events(), scene.sensor)).wrong_rows < 0.01
+
+
+def test_a_stranger_near_a_registered_frequency_is_learned_as_itself():
+    known = Marker(3, (500, 500))
+    check(scene_of(led(known, 40), led(Marker(-1, (520, 520)), 120)), delay_ms=15, codes=[known])
+
+
+def test_an_led_that_suddenly_dims_is_soon_found_again():
+    bright, dim = led(BOOK[8], radius_px=6, hidden_us=[(50_000, 10**6)]), led(BOOK[8], radius_px=1.5, since_us=50_000)
+    rows = rows_of(scene_of(bright, dim).events())
+    assert set(rows["id"]) == {8}
+    assert np.diff(rows["t_us"], append=100_000).max() < 10_000
