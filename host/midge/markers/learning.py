@@ -14,7 +14,7 @@ SHORTEST_PERIOD_US = 450
 FIRST_SPAN_US = 10_000  # that a track must repeat for, if it has done so from its start; else the longest period
 MAINS_PERIODS_US = (1e6 / 100, 1e6 / 120)
 MAINS_ERROR, FAINT_PIXELS = 0.015, 6
-OUTSHINES = 1.3  # the ratio of sizes at which the larger of two tracks in step is the LED
+OUTSHINES = 1.1  # the ratio of sizes from which the larger of two tracks in step is the LED
 REFLECTION_COST_PX = 50.0  # a class that was last seen closer than this explains a track better than a reflection
 SCRATCH = -1  # the last class holds the pattern that is being extracted
 

@@ -17,6 +17,7 @@ MOST_GUESSES = 400
 PHASE_GAIN, PATTERN_GAIN, RATE_SPAN_US = 0.5, 0.08, 20_000
 MOST_RATE_ERROR = 3 * CLOCK_ERROR
 IN_STEP_US, REFLECTION_BLINKS = 150, 5
+SETTLED_BLINKS, SETTLED_OUTSHINES = 16, 1.4  # after so many blinks, it takes this ratio of sizes to move an id
 
 
 @compiled
@@ -116,9 +117,13 @@ def _may_speak(state: State, track: Track) -> bool:
     if is_held(state, track.pattern, track):
         lag_us = in_step_us(state, track, owner)
         if abs(lag_us) > IN_STEP_US:
+            if track.pattern >= state.registered and not tracks.overlap(track, owner):
+                unlock(state, track)  # it has a clock of its own, so it is owed an id of its own
             return False
         seen_apart = not (tracks.overlap(track, owner) or owner.guesses or track.guesses or owner.doubt)
-        if track.size < OUTSHINES * owner.size or lag_us > IN_STEP_US / 10:
+        settled = track.reflection == REFLECTION_BLINKS or owner.blinks > SETTLED_BLINKS
+        ratio = SETTLED_OUTSHINES if settled else OUTSHINES
+        if track.size < ratio * owner.size or lag_us > IN_STEP_US / 10:  # dimmer light is also answered later
             track.reflection += seen_apart and track.reflection < REFLECTION_BLINKS
             return False
         owner.reflection = REFLECTION_BLINKS * seen_apart

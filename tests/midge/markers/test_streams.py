@@ -8,6 +8,8 @@ import pytest
 import midge
 from midge.events import from_columns
 from midge.markers.codes import Marker
+from midge.sim.markers import orbits
+from midge.sim.sensor import Sensor
 from tests.midge.markers.scenes import BOOK, SENSOR, led, merged, rows_of, scene_of
 
 
@@ -118,3 +120,15 @@ def test_both_real_lamps_are_found_on_request(shared):
         assert len(set(lamp["id"])) == 1
         assert len(lamp) >= 8
         assert lamp["period_us"] == pytest.approx(10_000, rel=0.01)
+
+
+@pytest.mark.parametrize("name", ["eed", "pedro", "newtons"])
+def test_simulated_leds_are_tracked_over_real_motion(shared, name):
+    recording = midge.read(min((shared / "recordings").glob(f"{name}*")))
+    background = shifted(recording.events(), -recording.origin_us())
+    sensor, duration_us = Sensor(recording.width, recording.height), min(int(background["t"][-1]), 250_000)
+    scene = orbits(BOOK[::128], sensor, duration_us, speed_px_s=800, radius_px=(1.2, 3))
+    accuracy = scene.score(rows_of(merged(scene.events(), background[background["t"] < duration_us]), sensor))
+    assert accuracy.wrong_rows <= 0.002
+    assert accuracy.rms_px <= 0.3
+    assert accuracy.median_delay_ms <= 5
