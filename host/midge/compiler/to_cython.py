@@ -49,12 +49,17 @@ def _value(expression: Expression) -> str:
             return f"(<int32_t>({cast}{_value(left)} {op} {cast}{_value(right)}))"
 
 
+def _test(expression: Expression) -> str:
+    """Cython takes any cast constant for true, even 0."""
+    return f"({_value(expression)} != 0)"
+
+
 def _c_function(kernel: Kernel) -> Iterator[str]:
     """Exported with `api`, so that Numba code can call it too."""
     parameters = ", ".join(f"{'void*' if isinstance(p, Buffer) else 'int32_t'} {p.name}" for p in kernel.parameters)
     yield f"cdef api int32_t run_{kernel.name}({parameters}) noexcept nogil:"
     yield from (f"    cdef int32_t {name}" for name in kernel.local_names())
-    yield from body_lines(kernel.body, _value, _value)
+    yield from body_lines(kernel.body, _value, _test)
 
 
 def _python_function(kernel: Kernel) -> Iterator[str]:

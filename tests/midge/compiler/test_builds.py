@@ -73,6 +73,43 @@ def narrow_elements(data: ptr32, a: int, b: int) -> int:
     octets[(a & 31) + 20] += b
     data[1] -= 1
     return octets[4] - halves[b & 31] * halves[3] + int(octets[0] < -1) + (halves[9] << 16 >> 16)
+
+@viper
+def constant_tests(data: ptr32, a: int, b: int) -> int:
+    if 0:
+        c = a
+    else:
+        c = b
+    while 0:
+        return 7
+    if 2 < 1:
+        c += 1
+    if uint(-1) < uint(1):
+        c += 2
+    c += 4 if 3 & 4 else sign(0)
+    if not 5:
+        c += 8
+    if 1 < 2 and uint(5) < uint(-1) and not 0:
+        data[0] = int(-1 < 1) + int(uint(-1) < uint(1)) + int(uint(-0x40000000) > uint(0x3FFFFFFF))
+    if a:
+        pass
+    else:
+        pass
+    for _ in unrolled(0):
+        c += 1
+    data[data[1] & 3] = int(a < b)
+    return (c >> 0) + int(uint(c) >> 0) + c // 1 + c % 1 + (1 << (a & 31)) + (-1 >> (b & 31))
+
+@viper
+def constant_places(data: ptr32, a: int, b: int) -> int:
+    octets = ptr8(data)
+    halves = ptr16(data)
+    octets[31], octets[32], octets[63] = a, 0x1FF, -1
+    halves[30], halves[0] = 0x12345678, b
+    data[(a & 3) - 1000 + 1004] = octets[32] + octets[33]
+    zero = (a & 1) - 70000
+    octets[zero + 70009] = halves[zero + 70001]
+    return data[zero + 70002] + halves[31]
 """
 
 
@@ -97,7 +134,39 @@ def random_kernel(seed):
     return f"@viper\ndef random_{seed}(data: ptr32, a: int, b: int) -> int:\n{stores}    return {expression(draw, 3)}\n"
 
 
-SOURCE = STATEMENTS + "".join(map(random_kernel, range(16)))
+def block(draw, depth, names, in_loop):
+    """Statements whose variables come and go, since the viper build shares their slots."""
+    names, lines = list(names), []
+
+    def value():
+        return f"({draw.choice(names)} {draw.choice('+-*^')} {expression(draw, draw.randrange(2))})"
+
+    def nested(more=(), in_loop=in_loop):
+        return [f"    {line}" for line in block(draw, depth - 1, [*names, *more], in_loop)]
+
+    for _ in range(draw.randrange(2, 5)):
+        name = f"v{draw.randrange(8)}"
+        match draw.randrange(6 if depth else 3):
+            case 0:
+                lines += [f"{name} = sign({value()}) + {value()}"]
+                names += [name]
+            case 1:
+                lines += [f"data[{value()} & 15] ^= {value()}"]
+            case 2:
+                lines += [f"if {value()} & 2:", f"    {draw.choice(['break', 'continue']) if in_loop else 'b += 1'}"]
+            case 3:
+                lines += [f"if {value()} < {value()}:", *nested(), "else:", *nested()]
+            case _:
+                lines += [f"for {name} in range({value()} & 3):", *nested([name], in_loop=True)]
+    return [*lines, f"a += {' ^ '.join(names)}"]
+
+
+def random_flow(seed):
+    lines = [*block(random.Random(seed), 3, ["a", "b"], in_loop=False), "return a"]
+    return "\n    ".join([f"@viper\ndef flow_{seed}(data: ptr32, a: int, b: int) -> int:", *lines]) + "\n"
+
+
+SOURCE = STATEMENTS + "".join([*map(random_kernel, range(16)), *map(random_flow, range(6))])
 _draw = random.Random(0)
 CASES = [[_draw.choice([*EXTREMES, _draw.randrange(-(2**31), 2**31)]) for _ in range(WORDS + 2)] for _ in range(24)]
 
