@@ -1,5 +1,6 @@
 """The installed kernels, built for a board once and then kept in the user's cache folder."""
 
+import contextlib
 import functools
 import hashlib
 import importlib.metadata
@@ -56,9 +57,13 @@ def _toolchain_hash() -> str:
 
 def _cached(name: str, make: Callable[[], bytes]) -> bytes:
     path = platformdirs.user_cache_path("midge", appauthor=False) / "kernels" / _toolchain_hash() / name
-    if not path.exists():
+    with contextlib.suppress(OSError):
+        if built := path.read_bytes():  # a power cut can leave it empty
+            return built
+    built = make()
+    with contextlib.suppress(OSError):  # a robot's home folder may be read-only
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(f".{os.getpid()}")
-        partial.write_bytes(make())
+        partial.write_bytes(built)
         partial.replace(path)
-    return path.read_bytes()
+    return built

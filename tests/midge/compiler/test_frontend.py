@@ -89,3 +89,14 @@ def test_the_kernels_build_for_every_board_and_are_then_cached(architecture, mon
     assert all(module.startswith(b"M\x06") for module in modules)
     monkeypatch.delattr("midge.compiler.mpy.compile_program")
     assert [cache.kernels_module(build, architecture) for build in builds_for(architecture)] == modules
+
+
+def test_a_cache_that_is_empty_or_cannot_be_written_costs_only_time(tmp_path, monkeypatch):
+    [kernel] = program_of(tmp_path, HEAD + "    return a + b").kernels
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda *_, **__: tmp_path / "cache")
+    code = cache.kernel_code(kernel, "armv6m")
+    [cached] = tmp_path.rglob("*.bin")
+    cached.write_bytes(b"")
+    assert cache.kernel_code(kernel, "armv6m") == cached.read_bytes() == code != b""
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda *_, **__: tmp_path / "example.py")
+    assert cache.kernel_code(kernel, "armv6m") == code
