@@ -56,5 +56,7 @@ class CornerFinder:
         """`frame` is one grey byte a pixel. Returns how many of the 25 are corners; grid places fill up the rest."""
         if len(frame) != self._pixel_count:
             raise ValueError(f"the frame has {len(frame)} bytes, not {self._pixel_count}")
+        if isinstance(frame, list):  # native code would read its pointers as pixels
+            raise TypeError("the frame is a list, not a buffer")
         found: int = self._act_corner(frame, self._size, self._table, self.corners)
         return found

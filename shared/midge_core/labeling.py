@@ -34,7 +34,10 @@ class LabelingFilter:
         An event can still pass until the window has gone by. Put the flags of such earlier events at the front of
         `keep` and their number in `held`, and they are raised here.
         """
-        if not (0 <= count <= len(words) and 0 <= held <= len(keep) - count):
-            raise ValueError("the buffers are too short for that many events")
+        if count < 0 or held < 0:
+            raise ValueError("a count of events is negative")
+        # These raise unless both are buffers with that many bytes. Native code would take even a list for one.
+        struct.unpack_from("", words, 4 * count)
+        struct.pack_into("", keep, held + count)
         struct.pack_into("<i", self.state, 4 * HELD, held)
         self._label_events(words, count, self.state, keep)
