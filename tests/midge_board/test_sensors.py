@@ -143,6 +143,18 @@ def test_a_wrong_board_and_a_failing_sensor_end_the_run(scene, midge_cli, monkey
     assert status == 1 and "sensor's batch 1" in error
 
 
+@pytest.mark.parametrize(
+    "change",
+    [lambda reply: reply[:3], lambda reply: reply[:19], lambda reply: reply[:16] + b"\x09\0\0\0" + reply[20:]],
+    ids=["short size", "short step", "part of an event"],
+)
+def test_a_senseless_reply_ends_the_run(scene, midge_cli, monkeypatch, change):
+    scene.BATCHES, request = batches(clustered_events(2000), [1000]), Requester.request
+    monkeypatch.setattr(Requester, "request", lambda *arguments: change(request(*arguments)))
+    status, _, error = midge_cli("filter", VIRTUAL, "--end", "100ms")
+    assert status == 3 and "makes no sense" in error
+
+
 def test_a_board_without_a_sensor_says_so(midge_cli):
     status, _, error = midge_cli("filter", VIRTUAL)
     assert status == 3 and "no sensor that midge can read" in error

@@ -2,13 +2,14 @@
 
 import struct
 import time
+from collections.abc import Container
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from midge.errors import BoardError
 from midge_core import protocol, sensing
-from midge_core._kernels import BATCH_ROWS, SENSOR_COLUMNS
+from midge_core._kernels import BATCH_ROWS, RESULT_WORDS, SENSOR_COLUMNS, VECTOR_WORDS
 
 if TYPE_CHECKING:
     from midge.board.link import Board
@@ -48,7 +49,7 @@ class Sensing:
         self.kind, self.output = 0, None
         start = struct.pack(sensing.START, kind, self._size_index)
         self._board.requester.request(protocol.START_SENSOR, start + settings)
-        self.size = struct.unpack(sensing.SIZE_REPLY, self._ask(sensing.SIZE))
+        self.size = struct.unpack_from(sensing.SIZE_REPLY, self._ask(sensing.SIZE, least_bytes=4))
         self.kind, self._twin = kind, (sensing.EVENT_STAGES | sensing.FRAME_STAGES)[kind](settings)
         self.events_in = self._steps = self._last_number = 0
         self._check_due_s = 0.0
@@ -61,8 +62,10 @@ class Sensing:
         if checked:
             for index, buffer in enumerate(self._twin.memory):
                 memoryview(buffer).cast("B")[:] = self._fetch(sensing.MEMORY + index, sensing.size_bytes(buffer))
-        reply = self._ask(sensing.STEP)
+        reply = self._ask(sensing.STEP, least_bytes=sensing.STEP_REPLY_BYTES)
         kernel_us, t_us, number, dropped, length = struct.unpack_from(sensing.STEP_REPLY, reply)
+        if length not in self._output_sizes():
+            raise self._board.senseless(f"an output of {length} bytes")
         output = self._fetch(sensing.OUTPUT, length, reply[sensing.STEP_REPLY_BYTES :])
         self._steps, self._last_number = self._steps + 1, number
         self.events_in += number * self.reads_events
@@ -86,8 +89,19 @@ class Sensing:
             raise self._board.mismatch(1, f"its sensor's {unit} {self._steps - 1}, byte {first} of the output")
         return given
 
-    def _ask(self, what: int, offset: int = 0) -> bytes:
-        return self._board.requester.request(protocol.FEED, struct.pack("<I", offset << 8 | what))
+    def _output_sizes(self) -> Container[int]:
+        if self.kind == sensing.ALL_FRAMES:
+            return [self.size[0] * self.size[1]]
+        most = len(self._twin.output)
+        if self.kind == protocol.START_FLOW:
+            return range(4 * RESULT_WORDS, most + 1, 4 * VECTOR_WORDS)
+        return range(0, most + 1, sensing.EVENT_BYTES) if self.reads_events else [most]
+
+    def _ask(self, what: int, offset: int = 0, least_bytes: int = 1) -> bytes:
+        reply = self._board.requester.request(protocol.FEED, struct.pack("<I", offset << 8 | what))
+        if len(reply) < least_bytes:
+            raise self._board.senseless(f"a reply of {len(reply)} bytes")
+        return reply
 
     def _fetch(self, what: int, length: int, start: bytes = b"") -> bytes:
         data = bytearray(start)
