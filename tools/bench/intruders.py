@@ -17,7 +17,7 @@ from tools.bench.measure import Table
 # The paper's Table I, from its own flights: precision, recall and accuracy.
 PAPER = {"daylight": "0.99, 0.97, 0.98", "night": "0.97, 0.96, 0.97", "multi": "0.96, 0.96, 0.95"}
 PAPER |= {"lighting": "0.97, 0.88, 0.91", "pan": ""}
-SEEDS = (1000, 1001, 1002)  # none of them was used to choose a constant
+SEEDS = (2000, 2001, 2002)  # none of them was used to choose a constant
 GAMMAS = (0.05, 0.1, 0.2, 0.5, 1.0)
 DURATION_S = 3.0
 FIGURES = "precision, recall, accuracy, and the most id switches in a scene"
