@@ -5,6 +5,7 @@ import os
 import random
 import select
 import threading
+import time
 import tty
 
 import numpy as np
@@ -45,6 +46,41 @@ class FaultyWire(Wire):
         data = self.damage(data)
         for part in (data[: len(data) // 3], data[len(data) // 3 :]):  # split, too
             super().put(part)
+
+
+class ToBoard(FaultyWire):
+    """Tells the wire back when the board is waiting for bytes that have not been sent."""
+
+    wanted, back = 0, None
+
+    def wait(self, count, timeout_s):
+        if len(self._data) < count:
+            with self.back._changed:
+                self.wanted = count
+                self.back._changed.notify()
+        try:
+            return super().wait(count, timeout_s)
+        finally:
+            self.wanted = 0
+
+
+class ToHost(FaultyWire):
+    """Also the host's clock: a wait for a board that is itself waiting passes at once."""
+
+    def __init__(self, damage, forth):
+        super().__init__(damage)
+        self.forth, forth.back, self.now_s = forth, self, 0.0
+
+    def wait(self, count, timeout_s):
+        with self._changed:
+            self._changed.wait_for(
+                lambda: len(self._data) >= count or self._failure or self.forth.wanted > len(self.forth._data)
+            )
+        self.now_s += timeout_s * (len(self._data) < count)
+        return super().wait(count, 0)
+
+    def monotonic(self):
+        return self.now_s
 
 
 class SmallBuffer(Wire):
@@ -106,10 +142,12 @@ def impatient(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_thousands_of_faults_in_both_directions_change_nothing(impatient, seed):
+def test_thousands_of_faults_in_both_directions_change_nothing(impatient, monkeypatch, seed):
     """The four seeds together inject over 10,000."""
     to_board, to_host = Damage(450, seed), Damage(450, seed + 100)
-    with virtual_board(FaultyWire(to_board), FaultyWire(to_host), request_bytes=240) as board:
+    back = ToHost(to_host, forth := ToBoard(to_board))
+    monkeypatch.setattr(requests, "time", back)
+    with virtual_board(forth, back, request_bytes=240) as board:
         run_both_kernels(board, 140_000)
     assert to_board.count + to_host.count >= 2500
     assert min(to_host.count, board.requester.repeats) > 100
@@ -186,6 +224,13 @@ def test_a_filter_whose_board_took_another_job_says_so():
             labeling.process(crowded_events(10))
 
 
+def test_a_board_that_prints_for_ever_in_mid_reply_does_not_hold_the_host(silent_port, monkeypatch):
+    monkeypatch.setattr(requests, "LONGEST_TIMEOUT_S", 0.1)
+    with open_port(silent_port[0]) as port:
+        monkeypatch.setattr(port, "read", lambda count: time.sleep(0.01) or b".")
+        assert 0 < requests.SerialStream(port).readinto(bytearray(100), 100) < 100
+
+
 def test_a_pico_that_loses_power_in_mid_run_is_a_board_error_and_then_works(flashed_pico):
     pico = flashed_pico("native")
     with midge.connect(pico.port) as board:
@@ -193,4 +238,5 @@ def test_a_pico_that_loses_power_in_mid_run_is_a_board_error_and_then_works(flas
         pico.power_cycle()
         with pytest.raises(midge.BoardError):
             labeling.process(crowded_events(10))
-    assert midge.verify(board=pico.port, kernel="corners").mismatches == 0
+    with midge.connect(pico.port) as board:
+        run_both_kernels(board, 100)
