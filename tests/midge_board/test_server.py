@@ -83,9 +83,10 @@ def test_no_words_or_weights_make_a_kernel_leave_its_buffers(board):
 
 
 @pytest.mark.parametrize("build", ["native", "viper"])
-def test_feeding_a_job_allocates_nothing(flashed_pico, build):
+def test_feeding_a_job_allocates_nothing(flashed_pico, monkeypatch, build):
     """The heap is locked from the start of each job to the start of the next, so any allocation would end the loop."""
     pico = flashed_pico(build)
+    monkeypatch.setattr("midge.board.link.RUNNING_TIMEOUT_S", 30)  # or a slow start gets the usual firmware
     with open_port(pico.port) as port, pytest.MonkeyPatch.context() as patch:
         patch.setattr("midge.board.repl.Repl.restart", lambda repl: None)
         with raw_repl(port) as repl:

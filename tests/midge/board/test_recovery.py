@@ -7,7 +7,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 
 import cv2
 import numpy as np
@@ -150,17 +149,15 @@ def test_a_terminal_that_reads_the_port_without_a_lock(pico, corners, monkeypatc
     """The terminal wins every race for the board's bytes."""
     for name, value in {"BANNER_WAITS_S": (0.2,), "BOOT_WAIT_S": 0.2, "ANSWER_TIMEOUT_S": 0.5}.items():
         monkeypatch.setattr(repl, name, value)
-    monkeypatch.setattr(requests, "GIVE_UP_S", 1)
-    descriptor, done = os.open(pico.port, os.O_RDONLY | os.O_NOCTTY), threading.Event()
-    read = os.read
+    descriptor, read = os.open(pico.port, os.O_RDONLY | os.O_NOCTTY), os.read
 
     def after_the_terminal(source, count):
         data = read(source, count)
-        return b"" if not done.is_set() and os.path.sameopenfile(source, descriptor) else data
+        return b"" if os.path.sameopenfile(source, descriptor) else data
 
     monkeypatch.setattr(os, "read", after_the_terminal)
     assert_refused(corners, pico.port, "MicroPython", "close any terminal on that port")
-    done.set()
+    monkeypatch.undo()
     os.close(descriptor)
     assert_works(corners)
 
