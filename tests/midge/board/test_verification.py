@@ -134,7 +134,7 @@ def test_a_frame_too_large_is_refused_with_a_size_that_works(shared, flashed_pic
     status, _, error = midge_cli(*command)
     assert status == 2
     assert "--resize WxH" in error
-    for size in (error.split()[-1], "320x240"):
+    for size in (error.split("such as --resize ")[1].split()[0], "320x240"):
         assert midge_cli(*command, "--resize", size)[0] == 0
 
 
