@@ -10,6 +10,7 @@ from midge.errors import InputError
 
 EVENT_DTYPE = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("p", "u1")])
 MAX_SENSOR_SIDE_PX = 2048
+MAX_TIME_US = 1 << 62  # either way; it leaves room to add and subtract times
 _INT64 = np.dtype(np.int64)
 _PIXEL_TYPES = tuple(map(np.dtype, ("i2", "u2", "i4", "u4", "i8")))  # those that `interleave` takes as they are
 _POLARITY_TYPES = tuple(map(np.dtype, ("?", "i1", "u1", "i8")))

@@ -12,6 +12,7 @@ from midge.sources.base import IMAGE_SUFFIXES, Hints, Size, Source, blaming
 from midge.sources.live import DeviceRecording
 from midge.sources.recording import Frame, Recording
 from midge.sources.replay import Replay
+from midge_core.corners import MAX_FRAME_SIDE
 
 __all__ = ["Frame", "Recording", "as_recording", "read"]
 
@@ -31,7 +32,6 @@ FORMATS = {
 # These outrank the suffix: jAER has named its files .dat and .aedat, whatever their version.
 SIGNATURES = {b"#!AER-DAT2": "aedat2", b"#!AER-DAT4": "aedat4"}
 DEVICES = {"board": "board", "camera": "camera", "webcam": "webcam"}  # the module for each NAME: or NAME:ADDRESS
-MAX_FRAME_SIDE_PX = 16384
 MIN_FPS, MAX_FPS = 0.001, 1_000_000
 
 
@@ -65,8 +65,8 @@ def read(
     with blaming(path):
         if size is not None:
             check_sensor(*size)
-        if resize is not None and not all(0 < side <= MAX_FRAME_SIDE_PX for side in resize):
-            raise InputError(f"cannot resize to {resize[0]}x{resize[1]}: each side must be 1 to {MAX_FRAME_SIDE_PX}")
+        if resize is not None and not all(0 < side <= MAX_FRAME_SIDE for side in resize):
+            raise InputError(f"cannot resize to {resize[0]}x{resize[1]}: each side must be 1 to {MAX_FRAME_SIDE}")
         if fps is not None and not MIN_FPS <= fps <= MAX_FPS:
             raise InputError(f"--fps is {MIN_FPS} to {MAX_FPS:,} frames a second, not {fps}")
         name = DEVICES[device.lower()] if is_device else _format_of(path)
@@ -99,8 +99,9 @@ def _at_rate(source: Source, fps: float) -> Source:
 
 def _format_of(path: Path) -> str:
     if path.is_dir():
-        stored = (file.name.removesuffix(".zstd") for file in path.iterdir())
-        return "bag" if any(name.endswith((".db3", ".mcap")) for name in stored) else "images"
+        held = {Path(file.name.removesuffix(".zstd")).suffix.lower() for file in path.iterdir()}
+        is_bag = (path / "metadata.yaml").exists() or held.isdisjoint(IMAGE_SUFFIXES)  # a result may lie among images
+        return "bag" if is_bag and held & {".db3", ".mcap"} else "images"
     if not path.exists():
         raise InputError("no such file or folder; check the path")
     if not path.is_file():

@@ -33,7 +33,7 @@ def open_file(path: Path, hints: Hints) -> Source:
         raise damaged("an AEDAT file")
     if version != "2.0":
         raise InputError(f"AEDAT {version} is not supported; convert it to AEDAT 4 with iniVation's DV")
-    chip = header.find(r"^AEChip:\s*\S*?(\w+)$") or _guess_chip(path, header.size_bytes)
+    chip = header.find(r"^AEChip:\s*\S{0,200}?(\w{1,100})$") or _guess_chip(path, header.size_bytes)
     if re.search("(dvs|tmpdiff)128", chip, re.IGNORECASE):
         packets = partial(_dvs128, path, header.size_bytes, hints.meter)
         return Source("AEDAT 2 (DVS128)", _DVS128_SIZE, packets, wrap_us=1 << 32)
@@ -81,8 +81,8 @@ def _imu_words(records: NDArray[Any]) -> NDArray[Any]:
 
 def _imu(path: Path, header: Header) -> Iterator[Imu]:
     """A word has its place in the sample in bits 28-30, and a signed reading in bits 12-27."""
-    full_deg_per_s = int(header.find(r'value="GyroFullScaleDegPerSec(\d+)"') or 1000)
-    full_g = int(header.find(r'value="ImuAccelScaleG(\d+)"') or 8)
+    full_deg_per_s = int(header.find(r'value="GyroFullScaleDegPerSec(\d{1,9})"') or 1000)
+    full_g = int(header.find(r'value="ImuAccelScaleG(\d{1,9})"') or 8)
     places = np.arange(_IMU_WORDS)
     words = np.empty(0, _RECORD)
     for records in read_records(path, header.size_bytes, _RECORD, MAX_PACKET_EVENTS, Meter()):

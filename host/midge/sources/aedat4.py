@@ -4,7 +4,7 @@ Read here and not by faery, whose decoder holds time at its maximum, so that a c
 """
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -18,11 +18,13 @@ import numpy as np
 from midge.errors import InputError
 from midge.events import EVENT_DTYPE, Events
 from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Hints, Meter, Picture, Source, damaged
+from midge.sources.compression import Decompressor, check_stored_packet
 from midge.sources.imu import Imu, from_readings
 
 _SIGNATURE = b"#!AER-DAT4.0\r\n"
+_MAX_HEADER_BYTES = 1 << 24
 _PACKET_HEADER = struct.Struct("<iI")  # stream, length
-_DECOMPRESS: list[Callable[[bytes], Any]] = [bytes, *[cramjam.lz4.decompress] * 2, *[cramjam.zstd.decompress] * 2]
+_CODECS = [None, cramjam.lz4, cramjam.lz4, cramjam.zstd, cramjam.zstd]
 # A stored event is EVENT_DTYPE's bytes, padded to 16.
 _STORED_EVENT = np.dtype({"names": ["event"], "formats": [f"V{EVENT_DTYPE.itemsize}"], "itemsize": 16})
 _PIXEL_TYPES = {0: "u1", 2: "<u2"}  # by the low three bits of an OpenCV type code
@@ -75,7 +77,7 @@ class _Container:
     path: Path
     start_bytes: int
     end_bytes: int  # of the packets; negative if the recorder never closed the file
-    decompress: Callable[[bytes], Any]
+    codec: Any
     meter: Meter
 
     def lengths(self, file: BinaryIO, stream: int) -> Iterator[int]:
@@ -87,16 +89,19 @@ class _Container:
             file.seek(position)
             owner, length = _PACKET_HEADER.unpack(file.read(_PACKET_HEADER.size))
             position += _PACKET_HEADER.size + length
-            if position > file_bytes:
+            if position > file_bytes or not length:  # a loss of power can leave zeros
                 raise CutShortError
             if owner == stream:
                 self.meter.share_read = position / file_bytes
                 yield length
 
     def tables(self, stream: int) -> Iterator[_Table]:
+        """Each is valid until the next."""
+        decompress = Decompressor(self.codec) if self.codec else memoryview
         with self.path.open("rb") as file:
             for length in self.lengths(file, stream):
-                yield _Table(self.decompress(file.read(length)))
+                check_stored_packet(length)
+                yield _Table(decompress(file.read(length)))
 
     def holds(self, stream: int) -> bool:
         with self.path.open("rb") as file, suppress(CutShortError):
@@ -108,6 +113,8 @@ class _Container:
 def _parsing() -> Iterator[None]:
     try:
         yield
+    except InputError:
+        raise
     except (ValueError, LookupError, struct.error, ElementTree.ParseError, cramjam.DecompressionError):
         raise damaged("an AEDAT 4 file") from None
 
@@ -117,10 +124,10 @@ def open_file(path: Path, hints: Hints) -> Source:
         if file.read(len(_SIGNATURE)) != _SIGNATURE:
             raise ValueError
         prefix = file.read(4)
-        header = _Table(prefix + file.read(min(struct.unpack("<I", prefix)[0], path.stat().st_size)))
-        decompress = _DECOMPRESS[header.scalar(_HEADER_COMPRESSION, "<I")]
+        header = _Table(prefix + file.read(min(struct.unpack("<I", prefix)[0], _MAX_HEADER_BYTES)))
+        codec = _CODECS[header.scalar(_HEADER_COMPRESSION, "<I")]
         end_bytes = header.scalar(_HEADER_TABLE_POSITION, "<q", -1)
-        container = _Container(path, file.tell(), end_bytes, decompress, hints.meter)
+        container = _Container(path, file.tell(), end_bytes, codec, hints.meter)
         description = ElementTree.fromstring(bytes(header.vector(_HEADER_STREAMS)))
         size = packets = pictures = imu = None
         if events := _first_stream(description, "EVTS"):
@@ -171,7 +178,7 @@ def _pictures(container: _Container, stream: int) -> Iterator[Picture]:
             shape = table.scalar(_FRAME_HEIGHT, "<H"), table.scalar(_FRAME_WIDTH, "<H")
             colours = {0: (), 2: (3,), 3: (4,)}[channels]
             pixels = np.frombuffer(table.vector(_FRAME_PIXELS), _PIXEL_TYPES[depth]).reshape(shape + colours)
-            yield table.scalar(_FRAME_T, "<q"), pixels
+            yield table.scalar(_FRAME_T, "<q"), pixels.copy()
 
 
 def _imu(container: _Container, stream: int) -> Iterator[Imu]:

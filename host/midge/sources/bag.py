@@ -3,6 +3,7 @@
 import logging
 import posixpath
 import weakref
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -15,7 +16,7 @@ import numpy as np
 from midge import extras
 from midge.errors import InputError
 from midge.events import EVENT_DTYPE, Events
-from midge.sources import ros_messages
+from midge.sources import cut_bag, ros_messages
 from midge.sources.base import MAX_PACKET_EVENTS, Hints, Meter, Picture, Source, damaged
 from midge.sources.imu import IMU_DTYPE, Imu, to_camera_axes
 from midge.sources.ros_messages import Message
@@ -28,6 +29,7 @@ _IMAGE_READERS = {
     "sensor_msgs/msg/Image": ros_messages.image,
     "sensor_msgs/msg/CompressedImage": ros_messages.compressed_image,
 }
+_FOLDER_SUFFIXES = (".db3", ".mcap", ".zstd", ".yaml")
 _IMU_TYPE = "sensor_msgs/msg/Imu"
 _IMU_PACKET_SAMPLES = 1024
 _SAME_CLOCK_US = 1_000_000  # an event this near its message's stamp is in ROS time
@@ -51,8 +53,20 @@ class _Bag:
         self._reader_class = package.Reader.STORAGE_PLUGINS[suffix] if self.ros2 else package.Reader
         self._path, self._meter = path, meter
         self._idle: list[Any] = []  # opening reads the whole index, so readers are kept for the next pass
-        with self._reader() as reader:
-            self.types: dict[str, str] = {each.topic: each.msgtype for each in reader.connections if each.msgcount}
+        self.files = [file for file in path.glob("*") if file.suffix in _FOLDER_SUFFIXES]
+        self.cut_files: list[Path] = []  # to be read without an index
+        self._counts: Counter[tuple[str, str]] = Counter()  # by topic and type
+        try:
+            with self._reader() as reader:
+                for each in reader.connections:
+                    self._counts[each.topic, each.msgtype] += each.msgcount
+        except Exception:
+            parts = (file for file in self.files if file.suffix in (".db3", ".mcap"))
+            self.cut_files = sorted(parts, key=lambda file: (len(file.name), file.name)) if path.is_dir() else [path]
+            self._counts = Counter((topic, kind) for topic, kind, _ in cut_bag.messages(self.cut_files))
+            if not self._counts:
+                raise
+        self.types = dict((+self._counts).keys())
 
     @contextmanager
     def _reader(self) -> Iterator[Any]:
@@ -71,13 +85,18 @@ class _Bag:
         return sorted(topic for topic, kind in self.types.items() if kind in types)
 
     def messages(self, topic: str, *, metered: bool = True) -> Iterator[Message]:
+        for count, data in enumerate(self._stored(topic), 1):
+            if metered:
+                self._meter.share_read = count / self._counts[topic, self.types[topic]]
+            yield Message(data, cdr=self.ros2)
+
+    def _stored(self, topic: str) -> Iterator[bytes]:
+        if self.cut_files:
+            yield from (data for owner, _, data in cut_bag.messages(self.cut_files) if owner == topic)
+            return
         with self._reader() as reader:
-            connections = [each for each in reader.connections if each.topic == topic]
-            total = sum(each.msgcount for each in connections)
-            for count, (_, _, data) in enumerate(reader.messages(connections), 1):
-                if metered:
-                    self._meter.share_read = count / total
-                yield Message(data, cdr=self.ros2)
+            for _, _, data in reader.messages([each for each in reader.connections if each.topic == topic]):
+                yield data
 
 
 class _Camera:
@@ -146,6 +165,8 @@ def open_file(path: Path, hints: Hints) -> Source:
         camera.packets if topic in event_topics else None,
         (lambda: camera.pictures(image_topic)) if image_topic else None,
         imu=(lambda: camera.imu(imu_topics[0])) if imu_topics else None,
+        files=bag.files,
+        cut_short=bool(bag.cut_files),
     )
 
 

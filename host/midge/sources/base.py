@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from midge.board.link import Board
 
 MAX_PACKET_EVENTS = 1 << 16
+MAX_FRAME_SIDE_PX = 16384  # as stored
 IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp")
 
 Size = tuple[int, int]
@@ -58,6 +59,8 @@ class Source:
     checks_bounds: bool = False  # the decoder itself refuses events outside `size`
     imu: Callable[[], Iterator[Imu]] | None = None  # None if the file holds no inertial samples
     frame_size: Size | None = None  # if it is known without reading a frame
+    cut_short: bool = False  # if that is known before reading
+    files: Sequence[Path] = ()  # those that are read, if the source is a folder
     board: "Board | None" = None  # whose own sensor this is
 
 
@@ -76,6 +79,8 @@ def blaming(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
+        if str(error).startswith(f"{path}: "):  # one reader inside another
+            raise
         raise type(error)(f"{path}: {error}") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror or error}); check the file and its rights") from None

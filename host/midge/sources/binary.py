@@ -27,8 +27,8 @@ class Header:
         return match[1] if match else None
 
     def prophesee_size(self) -> Size | None:
-        width = self.find(r"\bwidth[ =](\d+)") or self.find(r"^geometry (\d+)x")
-        height = self.find(r"\bheight[ =](\d+)") or self.find(r"^geometry \d+x(\d+)")
+        width = self.find(r"\bwidth[ =](\d{1,9})") or self.find(r"^geometry (\d{1,9})x")
+        height = self.find(r"\bheight[ =](\d{1,9})") or self.find(r"^geometry \d+x(\d{1,9})")
         return (int(width), int(height)) if width and height else None
 
     def prophesee_t0_us(self) -> int:

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from midge._packets import is_ordered
+from midge.errors import InputError
+from midge.events import MAX_TIME_US
 
 JITTER_US = 50_000  # a longer step, either way, is a leap
 LOOKAHEAD = 16  # a leap is judged by the stamp this many places later, so up to this many wild stamps are caught
@@ -33,13 +35,22 @@ class Clock:
         for packet in packets:
             rows = packet if held is None else np.concatenate((held, packet))
             quiet = live and not len(packet)
-            done = self._advance(rows["t"], final=quiet) if len(rows) else 0
+            done = self._checked_advance(rows["t"], final=quiet) if len(rows) else 0
             held = rows[done:] if done < len(rows) else None
             if done or quiet:
                 yield rows[:done]
         if held is not None:
-            self._advance(held["t"], final=True)
+            self._checked_advance(held["t"], final=True)
             yield held
+
+    def _checked_advance(self, t: NDArray[np.int64], final: bool) -> int:
+        try:
+            done = self._advance(t, final)
+            if not done or -MAX_TIME_US < t.item(0) <= t.item(done - 1) < MAX_TIME_US:
+                return done
+        except OverflowError:
+            pass
+        raise InputError("has a time past 2^62 µs; check that the copy is whole, or give --time-unit")
 
     def _advance(self, t: NDArray[np.int64], final: bool) -> int:
         """Mend as many leading stamps as can be judged, and return how many."""

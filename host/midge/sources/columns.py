@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from midge.errors import InputError
-from midge.events import MAX_SENSOR_SIDE_PX, Events, from_columns
+from midge.events import MAX_SENSOR_SIDE_PX, MAX_TIME_US, Events, from_columns
 
 TIME_UNITS_NS = {"s": 10**9, "ms": 10**6, "us": 1000, "ns": 1}
 _UNIT_NAMES = {
@@ -28,7 +28,6 @@ _NAMES = {
 }
 _ORDERS = ("txyp", "xypt", "xytp", "tpxy", "ptxy", "pxyt")
 _IMPLAUSIBLE_US = 10**17  # 3,000 years; nanoseconds since 1970 are past it
-_MAX_US = 1 << 62
 
 
 class Roles(NamedTuple):
@@ -110,7 +109,7 @@ class Timescale:
     def _to_us(self, t: NDArray[Any]) -> NDArray[Any]:
         if t.dtype.kind in "iu" and np.can_cast(t.dtype, np.int64) and self._unit_ns == 1000:
             return t
-        if len(t) and not max(float(t.max()), -float(t.min())) * self._unit_ns < _MAX_US * 1000:
+        if len(t) and not max(float(t.max()), -float(t.min())) * self._unit_ns < MAX_TIME_US * 1000:
             raise InputError("has a time that is not a number, or is too large; remove that row, or check --time-unit")
         if self._whole and not _is_whole(t):
             raise InputError("its times start whole and turn fractional; give their unit with --time-unit s or us")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from midge.errors import InputError
-from midge.sources.base import IMAGE_SUFFIXES, Hints, Meter, Picture, Source, damaged
+from midge.sources.base import IMAGE_SUFFIXES, MAX_FRAME_SIDE_PX, Hints, Meter, Picture, Source, damaged
 from midge.sources.opencv import silenced
 
 
@@ -23,7 +22,7 @@ def open_file(path: Path, hints: Hints) -> Source:
     files = image_files(path, nested=False) or image_files(path, nested=True)
     if not files:
         raise InputError(f"has no images ({' '.join(IMAGE_SUFFIXES)}); give the folder that holds them, or one file")
-    return Source("image folder", pictures=partial(_pictures, files, hints.meter))
+    return Source("image folder", pictures=partial(_pictures, files, hints.meter), files=files)
 
 
 def image_files(folder: Path, *, nested: bool) -> list[Path]:
@@ -47,13 +46,17 @@ def _natural_order(file: Path) -> tuple[list[str | Decimal], str]:
 def _pictures(files: Sequence[Path], meter: Meter) -> Iterator[Picture]:
     for count, file in enumerate(files, 1):
         meter.share_read = count / len(files)
-        yield None, decode(np.fromfile(file, np.uint8), file.name)
+        yield None, decode(np.frombuffer(file.read_bytes(), np.uint8), file.name)
 
 
 def decode(data: NDArray[np.uint8], name: str) -> NDArray[Any]:
-    pixels = None
-    with silenced(), suppress(cv2.error):
-        pixels = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH)
+    try:
+        with silenced():
+            pixels = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH)
+    except cv2.error as error:
+        if "CV_IO_MAX_IMAGE" in str(error):
+            raise InputError(f"{name} is over {MAX_FRAME_SIDE_PX} pixels a side; scale it down") from None
+        pixels = None
     if pixels is None:
         raise damaged("an image", name)
     return pixels

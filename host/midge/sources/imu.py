@@ -19,9 +19,10 @@ def from_readings(t_us: NDArray[Any], gyro_deg_per_s: NDArray[Any], accel_g: NDA
     """The readings are N×3, on the axes that the camera stores."""
     samples = np.empty(len(t_us), IMU_DTYPE)
     samples["t"] = t_us
-    for axis in range(3):
-        samples[GYRO_FIELDS[axis]] = np.radians(gyro_deg_per_s[:, axis])
-        samples[ACCEL_FIELDS[axis]] = accel_g[:, axis] * _GRAVITY_M_PER_S2
+    with np.errstate(all="ignore"):  # a damaged reading becomes infinite
+        for axis in range(3):
+            samples[GYRO_FIELDS[axis]] = np.radians(gyro_deg_per_s[:, axis])
+            samples[ACCEL_FIELDS[axis]] = accel_g[:, axis] * _GRAVITY_M_PER_S2
     return to_camera_axes(samples)
 
 

@@ -14,7 +14,16 @@ from numpy.typing import NDArray
 from midge._packets import extent_of
 from midge.errors import InputError
 from midge.events import EVENT_DTYPE, Events, check_sensor
-from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Meter, Picture, Size, Source, blaming
+from midge.sources.base import (
+    MAX_FRAME_SIDE_PX,
+    MAX_PACKET_EVENTS,
+    CutShortError,
+    Meter,
+    Picture,
+    Size,
+    Source,
+    blaming,
+)
 from midge.sources.clock import Clock
 from midge.sources.imu import Imu
 from midge.sources.pixels import to_grey
@@ -40,6 +49,13 @@ class Frames(Iterator[Frame]):
         return next(self._frames)
 
 
+def _checked_picture(picture: Picture) -> Picture:
+    height, width = picture[1].shape[:2]
+    if not (0 < width <= MAX_FRAME_SIDE_PX and 0 < height <= MAX_FRAME_SIDE_PX):
+        raise InputError(f"has a frame of {width}x{height}, and each side must be 1 to {MAX_FRAME_SIDE_PX}")
+    return picture
+
+
 class Recording:
     """Made by `midge.read`. Iterate it for packets of events; each iteration reads the file again."""
 
@@ -57,6 +73,7 @@ class Recording:
         meter: Meter | None = None,
     ) -> None:
         self.path = path
+        self.files = source.files or [path]
         self.format = source.format
         self.has_events = source.packets is not None
         self.has_frames = source.pictures is not None
@@ -159,7 +176,7 @@ class Recording:
     def origin_us(self) -> int:
         """The time of the source's first event, or else of its first frame, whatever the time window."""
         if self.has_events:
-            first = next(Clock(self._source.wrap_us).mend(self._checked_packets()), None)
+            first = next(self._blamed(Clock(self._source.wrap_us).mend(self._checked_packets())), None)
             return 0 if first is None else int(first["t"][0])
         return self._needs_time(next(self._stored_pictures(), (0,))[0])
 
@@ -181,12 +198,17 @@ class Recording:
             self._warned.add(topic)
             log.warning("%s: %s", self.path, message)
 
-    def _guarded(self, items: Iterator[Item]) -> Iterator[Item]:
+    def _blamed(self, items: Iterator[Item]) -> Iterator[Item]:
         with blaming(self.path):
-            try:
-                yield from items
-            except CutShortError:
-                self._warn_once("cut", "the file is cut short; everything whole before the cut is used")
+            yield from items
+
+    def _guarded(self, items: Iterator[Item]) -> Iterator[Item]:
+        try:
+            yield from self._blamed(items)
+            if self._source.cut_short:
+                raise CutShortError
+        except CutShortError:
+            self._warn_once("cut", "the file is cut short; everything whole before the cut is used")
 
     def _checked_packets(self) -> Iterator[Events]:
         assert self._source.packets
@@ -217,7 +239,7 @@ class Recording:
 
     def _mended(self, packets: Iterable[NDArray[Any]], kind: str, wrap_us: int | None = None) -> Iterator[NDArray[Any]]:
         clock = Clock(wrap_us)
-        for packet in clock.mend(packets):
+        for packet in self._blamed(clock.mend(packets)):
             self._steps_back[kind] = clock.steps_back
             yield packet
             if self._end_us is not None and packet["t"][-1] >= self._end_us:
@@ -255,7 +277,7 @@ class Recording:
 
     def _stored_pictures(self) -> Iterator[Picture]:
         assert self._source.pictures
-        return self._guarded(self._source.pictures())
+        return self._guarded(map(_checked_picture, self._source.pictures()))
 
     def _mended_pictures(self) -> Iterator[Picture]:
         # Grey first, because the Clock may hold some back.

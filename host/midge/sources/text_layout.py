@@ -14,10 +14,10 @@ from midge.sources.columns import Roles, Timescale, match_names, roles_by_hint, 
 # In the order tried: a decimal comma must not pass for a separator. None is any run of spaces.
 SEPARATORS = (";", "\t", ",", "|", None)
 _COMMENT_MARKS = ("#", "%", "//")
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.ASCII)
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")  # a bad value, not a comment
 _GROUPED = re.compile(r"0|[1-9]\d{0,2}([.,]\d{3})*")
-_SIZE_LINE = re.compile(r'"?(\d+)[\s,;x"]+(\d+)[\s,;"]*')
+_SIZE_LINE = re.compile(r'"?(\d{1,9})[\s,;x"]+(\d{1,9})[\s,;"]*')
 BOOLEANS = {"true": "1", "false": "0"}
 
 
@@ -127,7 +127,7 @@ def _header(lines: Sequence[str], separators: Sequence[str | None]) -> list[str]
     best: list[str] = []
     for line in lines:
         line = re.sub(r"^[\s#%/]*[#%/] *((columns|fields|format):)?", "", line, flags=re.IGNORECASE)
-        line = re.sub(r" +(?=[(\[])", "", line)  # "t [s]" is one name
+        line = re.sub(r"(?<! ) +(?=[(\[])", "", line)  # "t [s]" is one name
         for separator in (*separators, ",", None):
             names = split(line, separator)
             found = len(match_names(names))

@@ -30,7 +30,7 @@ LOOKAHEAD_US = 2000  # rows stay causal to within this
 MIN_REACH_US = 50_000  # a sample stands for the time this near it, or else for one interval between frames
 MAX_RATE_RAD_PER_S = 70  # 4,000 °/s, which is more than gyros measure
 MAX_TIME_US = 10**17
-HEAD_LINES = 1000
+HEAD_LINES, MAX_LINE_CHARACTERS = 1000, 1 << 16
 EXAMPLE = "t_us,gyro_x,gyro_y,gyro_z"
 _RATE_WORDS = "gyro(?:scope)?|gyr|g|w|omega|ω|rate|ang(?:ular)? ?(?:vel(?:ocity)?|rate)"
 _RATE_NAME = f"(?:(?:.* )?(?:{_RATE_WORDS})(?: .*)? ?)?{{0}}(?: ?(?:{_RATE_WORDS}))?(?: (?:in )?(?:rad|deg|dps).*)?"
@@ -93,7 +93,7 @@ def _samples(source: GyroSource) -> Iterator[Sample]:
         return
     with blaming(Path(source)), Path(source).open(encoding="utf-8-sig", errors="replace") as file:
         try:
-            yield from _text_samples(iter(file))
+            yield from _text_samples(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""))
         except csv.Error as error:
             raise damaged("a text file of gyro samples", error) from None
 
@@ -133,7 +133,7 @@ def _layout(lines: Sequence[str]) -> Layout:
 
 def _layout_from(lines: Sequence[str], first: int, separator: str | None) -> Layout:
     rows = [fields for line in lines[first:] if (fields := split(line, separator))]
-    above = [split(re.sub(r" +(?=[(\[])", "", line.lstrip("#%/ ")), separator) for line in lines[:first]]
+    above = [split(re.sub(r"(?<! ) +(?=[(\[])", "", line.lstrip("#%/ ")), separator) for line in lines[:first]]
     if headers := [at for at, names in enumerate(above) if "t" in match_names(names) and len(names) >= 4]:
         names, first = above[headers[-1]], headers[-1] + 1
     else:

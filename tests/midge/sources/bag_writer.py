@@ -21,13 +21,17 @@ for store in STORES.values():
 
 
 class Bag:
-    def __init__(self, folder, storage):
+    def __init__(self, folder, storage, compression=None):
         self.ros1, self.store, self.connections = storage == "bag", STORES[storage == "bag"], {}
         self.path = folder / ("a.bag" if self.ros1 else "a")
         plugin = rosbag2.StoragePlugin.MCAP if storage == "mcap" else rosbag2.StoragePlugin.SQLITE3
         self.writer = (
             rosbag1.Writer(self.path) if self.ros1 else rosbag2.Writer(self.path, version=9, storage_plugin=plugin)
         )
+        if compression and self.ros1:
+            self.writer.set_compression(rosbag1.Writer.CompressionFormat[compression])
+        elif compression:
+            self.writer.set_compression(rosbag2.CompressionMode.STORAGE, rosbag2.CompressionFormat[compression])
         self.writer.open()
         self.count = 0
 

@@ -74,7 +74,7 @@ def test_a_damaged_bag_is_refused_in_one_line(tmp_path, midge_cli, storage):
     bag = Bag(tmp_path, storage)
     bag.events(random_events(), "array")
     path = next(bag.close().glob(f"*.{storage}"), bag.path)
-    for data in (path.read_bytes()[: path.stat().st_size // 2], b"not a bag" * 50):
+    for data in (path.read_bytes()[:60], b"not a bag" * 50):
         path.write_bytes(data)
         status, _, error = midge_cli("info", path)
         assert status == 2 and "not a ROS bag" in error and error.count("\n") == 1
@@ -88,3 +88,21 @@ def test_an_unknown_encoding_and_a_missing_extra_are_named(tmp_path, monkeypatch
     monkeypatch.setitem(sys.modules, "rosbags.rosbag1", None)
     with pytest.raises(midge.InputError, match=r"midge\[bags\]"):
         midge.read(bag.path)
+
+
+@pytest.mark.parametrize(
+    ("storage", "compression"),
+    [("bag", None), ("bag", "LZ4"), ("bag", "BZ2"), ("db3", None), ("mcap", None), ("mcap", "ZSTD")],
+)
+def test_a_bag_cut_short_gives_its_whole_messages_and_one_warning(tmp_path, storage, compression, caplog):
+    events, bag = random_events(400_000, start_us=EPOCH_US), Bag(tmp_path, storage, compression)
+    for part in np.split(events, 400):
+        bag.packet("/cam/events", "mono", *PAYLOADS["mono"](part)[::-1])
+    source = bag.close()
+    file = next(source.glob(f"*.{storage}"), source)
+    file.write_bytes(file.read_bytes()[: file.stat().st_size * 3 // 4])
+    for path in (source, file):
+        caplog.clear()
+        kept = midge.read(path).events()
+        assert len(kept) > (100_000 if compression else 280_000) and kept.tobytes() == events[: len(kept)].tobytes()
+        assert caplog.text.count("cut short") == 1
