@@ -23,3 +23,10 @@ class BoardError(MidgeError):
     """Board, camera or link trouble."""
 
     exit_status = 3
+
+
+def is_interruption(error: BaseException | None) -> bool:
+    """Ctrl-C, even if it came inside compiled code or an import, which raise another error in its place."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = None if isinstance(error, MidgeError | OSError) else error.__cause__ or error.__context__
+    return error is not None

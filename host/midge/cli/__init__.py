@@ -1,6 +1,8 @@
 """The `midge` command. A subcommand is one module here, with `add_arguments` and `run`, and one line in COMMANDS."""
 
+import _thread
 import argparse
+import contextlib
 import importlib
 import logging
 import os
@@ -9,7 +11,8 @@ import sys
 import threading
 from collections.abc import Sequence
 
-from midge.errors import InputError, MidgeError
+from midge.cli.compiling import announce_compiling
+from midge.errors import InputError, MidgeError, is_interruption
 
 COMMANDS = {
     "demo": "run every job on simulated scenes through the virtual board",
@@ -28,6 +31,7 @@ COMMANDS = {
     "train": "evolve ACT-CORNER weights on your photos",
 }
 INTERRUPTED_STATUS = 130
+_REPEAT_DELAY_S = 0.05
 
 
 def build_parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
@@ -52,20 +56,46 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser(argv[:1]).parse_args(argv)
     logging.basicConfig(format="midge: %(message)s")
     logging.getLogger("midge").setLevel(logging.INFO)
+    announce_compiling()
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # `kill` keeps the rows so far, as Ctrl-C does
+    sys.unraisablehook = _repeat_lost_interrupt
     try:
         status: int | None = arguments.run(arguments)
         sys.stdout.flush()
         return status or 0
     except MidgeError as error:
-        print(f"midge: {error}", file=sys.stderr)
-        return error.exit_status
+        return _report(error, error.exit_status)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
         return 0
     except OSError as error:
-        print(f"midge: {error}", file=sys.stderr)
-        return InputError.exit_status
-    except KeyboardInterrupt:
+        return _report(error, InputError.exit_status)
+    except BaseException as error:
+        if not is_interruption(error):
+            raise
         return INTERRUPTED_STATUS
+    finally:
+        _drop_unwritable_output()
+
+
+def _report(error: Exception, status: int) -> int:
+    with contextlib.suppress(OSError):
+        print(f"midge: {error}", file=sys.stderr)
+    return status
+
+
+def _drop_unwritable_output() -> None:
+    """Or Python tries again as it exits, complains, and changes the exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """Python discards a Ctrl-C that comes in a callback or a finaliser, and Numba runs many while it compiles."""
+    if isinstance(lost.exc_value, KeyboardInterrupt):
+        threading.Timer(_REPEAT_DELAY_S, _thread.interrupt_main).start()
+    else:
+        sys.__unraisablehook__(lost)

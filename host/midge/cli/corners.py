@@ -26,7 +26,7 @@ def run(arguments: argparse.Namespace) -> None:
     rows = np.empty(CORNER_COUNT, [("frame", "<i8"), ("x", "<i4"), ("y", "<i4")])
     frames = found = 0
     with (
-        open_rows(arguments.out, rows.dtype, inputs=[recording.path, arguments.weights]) as sink,
+        open_rows(arguments.out, rows.dtype, inputs=options.input_files(arguments, recording)) as sink,
         connect_if(arguments.board) as board,
         outputs.viewing(arguments, recording, board) as show,
     ):

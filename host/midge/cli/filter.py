@@ -18,7 +18,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     recording = options.open_source(arguments)
     with (
-        open_events(arguments.out, recording.width, recording.height, inputs=[recording.path]) as sink,
+        open_events(arguments.out, recording.width, recording.height, inputs=recording.files) as sink,
         connect_if(arguments.board) as board,
         outputs.viewing(arguments, recording, board) as show,
     ):

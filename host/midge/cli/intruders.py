@@ -65,7 +65,7 @@ def run(arguments: argparse.Namespace) -> None:
     )
     sightings, noticed_us = _Sightings(), None
     with (
-        open_rows(arguments.out, ROW_DTYPE, inputs=[recording.path]) as sink,
+        open_rows(arguments.out, ROW_DTYPE, inputs=recording.files) as sink,
         outputs.viewing(arguments, recording) as show,
     ):
         for packet in options.progress(recording, "events"):

@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
     recording.warm_up(lambda: MarkerTracker(recording.width, recording.height, codes).process)
     camera = options.open_camera(arguments, recording)
     estimator = poses.open_estimator(arguments, camera, codes)
-    inputs = [recording.path, arguments.codes, arguments.camera]
+    inputs = options.input_files(arguments, recording)
     with (
         open_rows(arguments.out, ROW_DTYPE, inputs=inputs) as sink,
         open_rows(arguments.poses, estimator.dtype if estimator else [], inputs=inputs) as pose_sink,

@@ -1,6 +1,7 @@
 """The arguments that commands share. Nothing heavy is imported until a source is opened."""
 
 import argparse
+import os
 import re
 import sys
 from decimal import Decimal
@@ -12,6 +13,7 @@ from midge.errors import InputError
 if TYPE_CHECKING:
     from midge.board.link import Board
     from midge.camera import Camera
+    from midge.sinks.staging import PathLike
     from midge.sources import Recording
 
 _DURATION_UNITS_US = {"us": 1, "µs": 1, "ms": 1000, "s": 10**6, "min": 60 * 10**6, "h": 3600 * 10**6}
@@ -91,7 +93,10 @@ def add_source_arguments(
 
 def open_source(arguments: argparse.Namespace) -> "Recording":
     from midge.sources import read
+    from midge.sources.base import MAX_FRAME_SIDE_PX
 
+    for side in ("WIDTH", "HEIGHT"):  # OpenCV reads these as it loads, and then refuses an image by its header
+        os.environ[f"OPENCV_IO_MAX_IMAGE_{side}"] = str(MAX_FRAME_SIDE_PX)
     watched = getattr(arguments, "view", False) and not getattr(arguments, "send", None)  # steering is never implied
     recording = read(
         arguments.source,
@@ -137,6 +142,11 @@ def open_camera(arguments: argparse.Namespace, recording: "Recording", *, frames
     if inferred and size[0] <= camera.width and size[1] <= camera.height:
         return camera  # the events only show how large the sensor is at least
     return camera.scaled_to(*size)
+
+
+def input_files(arguments: argparse.Namespace, recording: "Recording") -> "list[PathLike | None]":
+    """All that a job reads, which no output may replace."""
+    return [*recording.files, *(getattr(arguments, name, None) for name in ("codes", "camera", "gyro", "weights"))]
 
 
 def add_camera_arguments(parser: argparse.ArgumentParser, purpose: str) -> None:

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from midge.cli.options import input_files
 from midge.errors import InputError
 
 if TYPE_CHECKING:
@@ -56,7 +57,8 @@ def viewing(
     from midge.viewer.viewer import Viewer
 
     port = arguments.view_port if arguments.view else None
-    with Viewer(recording, port=port, report=arguments.report, board=board, **options) as viewer:
+    inputs = input_files(arguments, recording)
+    with Viewer(recording, port=port, report=arguments.report, board=board, inputs=inputs, **options) as viewer:
         if viewer.url:
             log.info("the page is at %s", viewer.url)
             if sys.stderr.isatty():

@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
     estimator = TimeToContact(roi=arguments.roi, camera=camera, gyro=arguments.gyro, weights=arguments.weights)
     columns = [(name, "<i4" if name == "points" else "<f4") for name in Estimate._fields]
     dtype = np.dtype([("frame", "<i8"), ("t_s", "<f8"), *columns])
-    inputs = [recording.path, arguments.weights, arguments.camera, arguments.gyro]
+    inputs = options.input_files(arguments, recording)
     frames, known, last = 0, 0, ""
     with (
         open_rows(arguments.out, dtype, inputs=inputs) as sink,

@@ -37,7 +37,7 @@ def plot_info(
                 statistics.process(item)
             yield item
 
-    with atomic_path(out, inputs=[recording.path]) as path:
+    with atomic_path(out, inputs=recording.files) as path:
         facts = info(recording, progress=counting)
         panels = figure.subplot_mosaic([["density", interval] for interval in INTERVALS])
         _draw_density(panels["density"], statistics)

@@ -1,24 +1,25 @@
-"""Files out. A format is one module here, with `open_writer` or `open_table`, and one line in a table below."""
+"""Files out. A format is one module here, with `open_writer` or `open_table`, and one line in a table below.
+
+Its `salvage(path)` makes a valid file of what a full disk left, and says whether that holds anything.
+"""
 
 import importlib
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from midge.errors import BoardError, InputError, MismatchError
+from midge.errors import BoardError, InputError, MismatchError, is_interruption
 from midge.events import Events, as_events, check_sensor
-from midge.sinks.staging import PathLike, WriteError, atomic_path, cut_to_whole_lines, is_stream, writing
+from midge.sinks.staging import PathLike, WriteError, atomic_path, is_stream, refuse_inputs, uninterrupted, writing
 
 __all__ = ["Sink", "atomic_path", "open_events", "open_rows"]
 
 EVENT_FORMATS = {".aedat4": "aedat4", ".npz": "npz", ".csv": "csv_text"}
 ROW_FORMATS = {".csv": "csv_text", ".txt": "csv_text", ".jsonl": "json_lines", ".mcap": "mcap_file"}
-KEEPS_ROWS = (KeyboardInterrupt, BoardError, MismatchError)
-_LINE_SUFFIXES = (".csv", ".txt", ".jsonl")
 
 Write = Callable[[NDArray[Any]], None]
 Opener = Callable[[Path | None], AbstractContextManager[Write]]  # None is standard output
@@ -46,7 +47,6 @@ def open_events(
 
     @contextmanager
     def opener(path: Path | None) -> Iterator[Write]:
-        module = importlib.import_module(f"midge.sinks.{EVENT_FORMATS[suffix]}")
         with module.open_writer(path, width, height) as write:
             yield lambda packet: write(on_sensor(as_events(packet)))
 
@@ -55,8 +55,8 @@ def open_events(
             raise InputError(f"{out}: an event lies outside the {width}x{height} sensor; open it with the true size")
         return events
 
-    suffix = _suffix(out, EVENT_FORMATS)
-    with _open(out, opener, inputs) as sink:
+    module = importlib.import_module(f"midge.sinks.{EVENT_FORMATS[_suffix(out, EVENT_FORMATS)]}")
+    with _open(out, opener, module.salvage, inputs) as sink:
         yield sink
 
 
@@ -64,8 +64,13 @@ def open_events(
 def open_rows(out: PathLike | None, dtype: DTypeLike, *, inputs: Iterable[PathLike | None] = ()) -> Iterator[Sink]:
     """Write structured rows in the format of `out`'s suffix. "-" is CSV on standard output, and None discards."""
     module = importlib.import_module(f"midge.sinks.{ROW_FORMATS[_suffix(out, ROW_FORMATS)]}")
-    with _open(out, lambda path: module.open_table(path, np.dtype(dtype)), inputs) as sink:
+    with _open(out, lambda path: module.open_table(path, np.dtype(dtype)), module.salvage, inputs) as sink:
         yield sink
+
+
+def keeps_rows(error: BaseException) -> bool:
+    """Whether the run only stopped early, so that its rows so far are right."""
+    return isinstance(error, BrokenPipeError | BoardError | MismatchError) or is_interruption(error)
 
 
 def _suffix(out: PathLike | None, known: Collection[str]) -> str:
@@ -79,7 +84,9 @@ def _suffix(out: PathLike | None, known: Collection[str]) -> str:
 
 
 @contextmanager
-def _open(out: PathLike | None, opener: Opener, inputs: Iterable[PathLike | None]) -> Iterator[Sink]:
+def _open(
+    out: PathLike | None, opener: Opener, salvage: Callable[[Path], bool], inputs: Iterable[PathLike | None]
+) -> Iterator[Sink]:
     sink = Sink(lambda rows: None)
     if out is None:
         yield sink
@@ -87,12 +94,12 @@ def _open(out: PathLike | None, opener: Opener, inputs: Iterable[PathLike | None
 
     def keep(error: BaseException) -> bool:
         if isinstance(error, WriteError) and path is not None:
-            # Lines and AEDAT 4 packets need no ending. The other formats do, and there is no room for it.
-            if path.suffix.lower() in _LINE_SUFFIXES:
-                return cut_to_whole_lines(path) > 0
-            return path.suffix.lower() == ".aedat4" and sink.count > 0
-        return isinstance(error, KEEPS_ROWS) and sink.count > 0
+            with suppress(OSError):
+                return salvage(path)
+        return keeps_rows(error) and sink.count > 0
 
+    if out == "-":
+        refuse_inputs(Path("/dev/stdout"), inputs)  # the shell's >> would feed a run its own rows
     with nullcontext() if out == "-" else atomic_path(out, inputs=inputs, keep=keep) as path:
         writer = ExitStack()  # opened and closed by hand, so that only its own errors are blamed on `out`
         with writing(out):
@@ -100,5 +107,5 @@ def _open(out: PathLike | None, opener: Opener, inputs: Iterable[PathLike | None
         try:
             yield sink
         finally:
-            with writing(out):
+            with writing(out), uninterrupted() if path and not is_stream(path) else nullcontext():
                 writer.close()

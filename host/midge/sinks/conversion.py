@@ -13,7 +13,7 @@ def convert(
     """Write the events as .aedat4, .npz or .csv, and return how many there were."""
     recording = as_recording(source)
     recording.require_events()
-    with open_events(out, recording.width, recording.height, inputs=[recording.path]) as sink:
+    with open_events(out, recording.width, recording.height, inputs=recording.files) as sink:
         for packet in progress(recording, "events"):
             sink.write(packet)
     return sink.count

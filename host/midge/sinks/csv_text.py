@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from midge.events import EVENT_DTYPE
+from midge.sinks.staging import cut_to_whole_lines
 
 _ROWS_AT_ONCE = 1 << 14
+salvage = cut_to_whole_lines
 
 
 def open_writer(path: Path | None, width: int, height: int) -> AbstractContextManager[Callable[[NDArray[Any]], None]]:

@@ -9,6 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from midge.sinks.staging import cut_to_whole_lines
+
+salvage = cut_to_whole_lines
+
 
 @contextmanager
 def open_table(path: Path, dtype: np.dtype[Any]) -> Iterator[Callable[[NDArray[Any]], None]]:

@@ -5,6 +5,8 @@ import logging
 import os
 import secrets
 import shutil
+import signal
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +17,7 @@ log = logging.getLogger(__name__)
 PathLike = str | os.PathLike[str]
 _LONGEST_LINE_BYTES = 1 << 16
 _OPEN_FILE_NAMES = ("/dev/stdout", "/dev/stderr", "/dev/fd/*", "/proc/*/fd/*")
+_being_written: set[Path] = set()
 
 
 class WriteError(InputError):
@@ -38,6 +41,27 @@ def writing(path: PathLike) -> Iterator[None]:
 
 
 @contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold back Ctrl-C and SIGTERM until the block is over, for writes that would spoil a file if left half done."""
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    caught: list[int] = []
+    raising = (number for number in numbers if signal.getsignal(number) is signal.default_int_handler)
+    handlers = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in raising}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])
+
+
+def refuse_inputs(path: Path, inputs: Iterable[PathLike | None]) -> None:
+    if path.is_file() and any(each is not None and Path(each).exists() and path.samefile(each) for each in inputs):
+        raise InputError(f"{path}: is also an input, and would be overwritten; choose another name")
+
+
+@contextmanager
 def atomic_path(
     path: PathLike,
     *,
@@ -50,9 +74,7 @@ def atomic_path(
     """
     path = Path(path)
     with writing(path):
-        for source in inputs:
-            if source is not None and path.is_file() and Path(source).exists() and path.samefile(source):
-                raise InputError(f"{path}: is also an input, and would be overwritten; choose another name")
+        refuse_inputs(path, inputs)
         if path.is_dir():
             raise InputError(f"{path}: is a folder; give the name of a file in it")
     if is_stream(path):
@@ -60,22 +82,26 @@ def atomic_path(
         return
 
     target = path.resolve()  # a link stays a link
+    if target in _being_written:
+        raise InputError(f"{path}: is named for two outputs; give each its own file")
     staged = target.with_name(f".midge-{secrets.token_hex(4)}{path.suffix}")
     with writing(path):
         if target.exists():
             target.open("ab").close()  # a rename would get past a write-protected file
         staged.touch(exist_ok=False)
     try:
+        _being_written.add(target)
         yield staged
         with writing(path):
             if target.exists():
                 shutil.copymode(target, staged)
             staged.replace(target)
     except BaseException as error:
-        if keep(error):
+        if staged.exists() and keep(error):
             log.warning("stopped early; the output so far is in %s", staged.replace(_free_name(target)))
         raise
     finally:
+        _being_written.discard(target)
         staged.unlink(missing_ok=True)
 
 
@@ -89,11 +115,11 @@ def new_folder(path: PathLike) -> Path:
     return folder
 
 
-def cut_to_whole_lines(path: Path) -> int:
-    """Returns how many bytes are left."""
+def cut_to_whole_lines(path: Path) -> bool:
+    """Returns whether any are left."""
     with path.open("r+b") as file:
         start = file.seek(max(path.stat().st_size - _LONGEST_LINE_BYTES, 0))
-        return file.truncate(start + file.read().rfind(b"\n") + 1)
+        return file.truncate(start + file.read().rfind(b"\n") + 1) > 0
 
 
 def _free_name(target: Path) -> Path:

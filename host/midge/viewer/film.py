@@ -1,14 +1,14 @@
 """A job's history, with snapshots spread evenly over a run of unknown length, for a report."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
 
 from midge.errors import InputError
-from midge.sinks import KEEPS_ROWS, atomic_path
-from midge.sinks.staging import PathLike, writing
+from midge.sinks import atomic_path, keeps_rows
+from midge.sinks.staging import PathLike, uninterrupted, writing
 from midge.viewer.history import History, Scene
 from midge.viewer.page import page
 from midge.viewer.snapshot import snapshot
@@ -56,7 +56,7 @@ class Film:
 
 
 @contextlib.contextmanager
-def report_file(path: PathLike | None, films: Sequence[Film]) -> Iterator[None]:
+def report_file(path: PathLike | None, films: Sequence[Film], inputs: Iterable[PathLike | None] = ()) -> Iterator[None]:
     """A bad path is refused before the run. The films are written after it, one after the other, also if it stops."""
     if path is None:
         yield
@@ -64,10 +64,10 @@ def report_file(path: PathLike | None, films: Sequence[Film]) -> Iterator[None]:
     if not str(path).lower().endswith((".html", ".htm")):
         raise InputError(f"{path}: a report is a web page; end its name in .html")
     with atomic_path(
-        path, keep=lambda error: isinstance(error, KEEPS_ROWS) and any(f.snapshots() for f in films)
+        path, inputs=inputs, keep=lambda error: keeps_rows(error) and any(f.snapshots() for f in films)
     ) as staged:
         try:
             yield
         finally:
-            with writing(path):
+            with writing(path), uninterrupted():
                 staged.write_bytes(page([moment for film in films for moment in film.snapshots()]))

@@ -1,6 +1,7 @@
 """The live page and the report, behind one object that a job feeds."""
 
 import contextlib
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import NDArray
@@ -29,12 +30,13 @@ class Viewer(Film):
         report: PathLike | None = None,
         board: "Board | None" = None,
         pattern_us: PatternOf = no_pattern,
+        inputs: Iterable[PathLike | None] = (),
     ) -> None:
         width, height = (source.width, source.height) if source.has_events else (0, 0)  # a frame tells its own
         super().__init__(Scene(source.path.name, width, height, pattern_us, self._status), recorded=report is not None)
         self._source, self._board = source, board
         with contextlib.ExitStack() as resources:
-            resources.enter_context(report_file(report, [self]))
+            resources.enter_context(report_file(report, [self], [*source.files, *inputs]))
             self.url = None if port is None else resources.enter_context(serving(port, self.history, self.scene))
             self._resources = resources.pop_all()
 
