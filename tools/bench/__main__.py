@@ -18,6 +18,7 @@ TOPICS = (
     "ttc",
     "ttc_pico",
     "commands",
+    "scaling",
 )
 
 
