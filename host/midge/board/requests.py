@@ -10,7 +10,7 @@ from midge_core import protocol
 
 CAPACITY_BYTES = 0xFFFF
 MAX_ATTEMPTS = 30
-GIVE_UP_S = 10.0
+GIVE_UP_S, GIVE_UP_ROUND_TRIPS = 10.0, 60  # whichever is longer, so that a slow board gets as many tries
 FIRST_TIMEOUT_S, SHORTEST_TIMEOUT_S, LONGEST_TIMEOUT_S = 2.0, 0.1, 4.0
 FORGETTING = 0.8  # so that one slow reply does not slow every later recovery
 POLL_MS = 10
@@ -107,7 +107,7 @@ class Requester:
                 if not attempt:  # a later reply may be to any of the attempts
                     self._slowest_s[shape] = max(FORGETTING * (slowest_s or 0), now_s - sent_s)
                 return answer
-            if now_s - first_s > GIVE_UP_S:
+            if now_s - first_s > max(GIVE_UP_S, GIVE_UP_ROUND_TRIPS * (slowest_s or 0)):
                 break
             self.repeats += 1
             if answer == protocol.SILENCE:

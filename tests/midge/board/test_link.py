@@ -7,6 +7,7 @@ import select
 import threading
 import time
 import tty
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from midge.board.ports import open_port
 from midge.board.repl import Repl
 from midge.board.requests import Requester
 from midge.board.virtual import VirtualBoard, VirtualHardware, Wire
+from midge_core import protocol
 from tests.oracles.labeling import filtered
 from tests.strategies import crowded_events
 
@@ -222,6 +224,23 @@ def test_a_filter_whose_board_took_another_job_says_so():
         finder.process(frame)
         with pytest.raises(midge.BoardError, match="another job"):
             labeling.process(crowded_events(10))
+
+
+@pytest.mark.parametrize(("round_trip_s", "tries"), [(0.03, 7), (1.0, 16)])
+def test_a_slow_board_gets_no_fewer_tries_than_a_fast_one(monkeypatch, round_trip_s, tries):
+    clock, answers = SimpleNamespace(now_s=0.0), [protocol.FEED]
+    monkeypatch.setattr(requests, "time", SimpleNamespace(monotonic=lambda: clock.now_s))
+    requester = Requester(SimpleNamespace(write=lambda *_: None), "a slow wire")
+
+    def answer_once(kind, timeout_s):
+        clock.now_s += round_trip_s if answers else timeout_s
+        return answers.pop() if answers else protocol.SILENCE
+
+    monkeypatch.setattr(requester, "_await", answer_once)
+    requester.request(protocol.FEED, b"")
+    with pytest.raises(midge.BoardError, match="stopped answering"):
+        requester.request(protocol.FEED, b"")
+    assert requester.repeats + 1 == tries
 
 
 def test_a_board_that_prints_for_ever_in_mid_reply_does_not_hold_the_host(silent_port, monkeypatch):
