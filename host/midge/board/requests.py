@@ -106,6 +106,8 @@ class Requester:
             if answer in (kind, protocol.NO_MEMORY, protocol.REFUSED):
                 if not attempt:  # a later reply may be to any of the attempts
                     self._slowest_s[shape] = max(FORGETTING * (slowest_s or 0), now_s - sent_s)
+                elif slowest_s:  # Karn's rule: keep the longer timeout, or one that is too short is never mended
+                    self._slowest_s[shape] = timeout_s / 4
                 return answer
             if now_s - first_s > max(GIVE_UP_S, GIVE_UP_ROUND_TRIPS * (slowest_s or 0)):
                 break

@@ -243,6 +243,16 @@ def test_a_slow_board_gets_no_fewer_tries_than_a_fast_one(monkeypatch, round_tri
     assert requester.repeats + 1 == tries
 
 
+def test_the_timeout_follows_a_board_that_becomes_slower(monkeypatch):
+    requester, round_trip_s = Requester(SimpleNamespace(write=lambda *_: None), "a wire"), 0
+    monkeypatch.setattr(requester, "_await", lambda kind, wait_s: kind if wait_s > round_trip_s else protocol.SILENCE)
+    requester.request(protocol.FEED, b"")
+    round_trip_s = 0.3
+    for _ in range(2):
+        requester.request(protocol.FEED, b"")
+    assert requester.repeats == 2
+
+
 def test_a_board_that_prints_for_ever_in_mid_reply_does_not_hold_the_host(silent_port, monkeypatch):
     monkeypatch.setattr(requests, "LONGEST_TIMEOUT_S", 0.1)
     with open_port(silent_port[0]) as port:
