@@ -17,7 +17,7 @@ lint: .venv/midge.stamp .venv/test.stamp
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-bench: .venv/midge.stamp .venv/test.stamp .venv/bench.stamp
+bench: .venv/midge.stamp .venv/test.stamp
 	$(BIN)/python -m tools.bench $(TOPICS)
 
 install-check: .venv/test.stamp
@@ -35,6 +35,6 @@ clean:
 	$(PIP) --editable .
 	touch $@
 
-.venv/test.stamp .venv/bench.stamp: .venv/%.stamp: .venv/pip.stamp pyproject.toml constraints.txt
-	$(PIP) --group $*
+.venv/test.stamp: .venv/pip.stamp pyproject.toml constraints.txt
+	$(PIP) --group test
 	touch $@

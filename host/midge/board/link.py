@@ -1,17 +1,18 @@
 """A connection to a board's firmware."""
 
 import contextlib
+import functools
 import json
 import logging
 import struct
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import dataclass, fields
 from typing import Self
 
 import serial
 
 from midge.board.ports import find_port, open_port
-from midge.board.requests import CAPACITY_BYTES, Requester, SerialStream
+from midge.board.requests import CAPACITY_BYTES, NoMemoryError, Requester, SerialStream
 from midge.board.sensing import Sensing
 from midge.errors import BoardError, MismatchError
 from midge_core import _kernels, protocol
@@ -49,6 +50,7 @@ class Board:
         self.job: object = None  # whoever started the running job
         self.sensing: Sensing | None = None  # if it is the source `board:`
         self.requester = requester
+        self.restart: Callable[[], object] | None = None
         self.resources = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
@@ -65,8 +67,17 @@ class Board:
         if self.sensing:
             self.sensing.start(kind, settings)
         else:
-            self.requester.request(kind, settings)
+            self._start_fed_job(kind, settings)
         self.job = owner
+
+    def _start_fed_job(self, kind: int, settings: bytes) -> None:
+        try:
+            self.requester.request(kind, settings)
+        except NoMemoryError:
+            if not self.restart:
+                raise
+            self.restart()  # earlier jobs may have left the heap in pieces
+            self.requester.request(kind, settings)
 
     def feed(self, data: bytes | memoryview, sizes: Container[int]) -> bytes:
         """Give the running job its next input, and return its output, whose length must be among `sizes`."""
@@ -133,7 +144,10 @@ def attach(port: serial.Serial) -> tuple[Board, bool]:
     """The board on an open port, and whether its firmware had to be started."""
     requester = Requester(SerialStream(port), str(port.port))
     description = requester.hello(RUNNING_TIMEOUT_S)
-    return Board(requester, description or _start_and_greet(port, requester, START_TRIES)), not description
+    restart = functools.partial(_start_and_greet, port, requester, START_TRIES)
+    board = Board(requester, description or restart())
+    board.restart = restart
+    return board, not description
 
 
 def connect(board: str = "auto") -> Board:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from midge.board import connected
 from midge.board.frames import feed_frame, start_frame_job
 from midge.corners.weights_file import checked_weights, read_weights
 from midge.errors import InputError
@@ -47,7 +48,7 @@ class CornerFinder:
         self.weights = read_weights(chosen) if isinstance(chosen, str | os.PathLike) else checked_weights(chosen)
         self.found = 0  # how many of the last 25 passed the corner test; grid places fill up the rest
         self._table = fold(self.weights)
-        self._board = board
+        self._board = connected(board)
         self._board_shape: tuple[int, ...] = ()
         self._frames_checked = 0
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import midge_core
+from midge.board import connected
 from midge.errors import BoardError, InputError
 from midge.events import EVENT_DTYPE, Events, as_events, check_sensor
 from midge.labeling import packing
@@ -39,7 +40,7 @@ class LabelingFilter:
         self._previous_us = 0
         self._held = np.empty(0, EVENT_DTYPE)
         self._held_words, self._held_keep = np.empty(0, np.uint32), np.empty(0, np.uint8)
-        self._board = board
+        self._board = connected(board)
         if board and board.sensing:
             board.start(
                 self, protocol.START_FILTER, struct.pack(sensing.FILTER_SETTINGS, self._window, self._tick_shift)

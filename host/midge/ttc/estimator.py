@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import midge_core
+from midge.board import connected
 from midge.camera import Camera, read_camera
 from midge.corners.finder import CornerFinder, WeightsSource
 from midge.errors import InputError
@@ -76,7 +77,7 @@ class TimeToContact:
     ) -> None:
         if fps is not None and not MIN_FPS <= fps <= MAX_FPS:
             raise InputError(f"a frame rate is {MIN_FPS:g} to {MAX_FPS:,.0f} frames a second, not {fps:g}")
-        self.fps, self.board, self.weights = fps, board, CornerFinder(weights).weights
+        self.fps, self.board, self.weights = fps, connected(board), CornerFinder(weights).weights
         self.roi = None if roi is None else _whole_roi(roi)
         self.camera = camera if camera is None or isinstance(camera, Camera) else read_camera(camera)
         self.gyro: Gyro | None = None

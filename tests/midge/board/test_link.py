@@ -1,9 +1,11 @@
 """The link under injected faults."""
 
 import contextlib
+import functools
 import os
 import random
 import select
+import struct
 import threading
 import time
 import tty
@@ -20,6 +22,7 @@ from midge.board.repl import Repl
 from midge.board.requests import Requester
 from midge.board.virtual import VirtualBoard, VirtualHardware, Wire
 from midge_core import protocol
+from midge_core.weights import TRAINED
 from tests.oracles.labeling import filtered
 from tests.strategies import crowded_events
 
@@ -163,10 +166,10 @@ def test_one_damaged_byte_in_10_000_at_full_payloads_changes_nothing():
 
 
 def test_the_emulated_pico_behind_a_cable_that_damages_one_byte_in_10_000(flashed_pico):
-    to_board, to_host = Damage(10_000, seed=3), Damage(2000, seed=4)
+    to_board, to_host = Damage(10_000, seed=3), Damage(1000, seed=4)
     with faulty_cable(flashed_pico("native").port, to_board, to_host) as port, midge.connect(port) as board:
         run_both_kernels(board, 40_000)
-    assert min(to_board.count, to_host.count) >= 3
+    assert to_board.count >= 3 and to_host.count
 
 
 @pytest.mark.parametrize(
@@ -269,3 +272,22 @@ def test_a_pico_that_loses_power_in_mid_run_is_a_board_error_and_then_works(flas
             labeling.process(crowded_events(10))
     with midge.connect(pico.port) as board:
         run_both_kernels(board, 100)
+
+
+def test_a_heap_in_pieces_is_mended_by_starting_the_firmware_afresh(flashed_pico, monkeypatch):
+    monkeypatch.setattr("midge.board.link.RUNNING_TIMEOUT_S", 30)
+    pico = flashed_pico("native")
+    with open_port(pico.port) as port:
+        repl = Repl(port)
+        repl.reset()
+        repl.launch("import midge_board; held = [bytearray(30_000) for _ in range(4)]; midge_board.serve()")
+    with midge.connect(pico.port) as board:
+        assert board.info.free_bytes < 70_000
+        board.start(None, protocol.START_CORNERS, struct.pack(protocol.CORNERS_SETTINGS, 320, 240, *TRAINED))
+        assert board.feed(bytes(100), [0]) == b""
+
+
+@pytest.mark.parametrize("job", [midge.CornerFinder, midge.TimeToContact, functools.partial(midge.MarkerTracker, 9, 9)])
+def test_a_boards_name_is_not_a_board(job):
+    with pytest.raises(midge.InputError, match=r"midge\.connect\('virtual'\)"):
+        job(board="virtual")
