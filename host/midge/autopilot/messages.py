@@ -12,6 +12,7 @@ from midge.autopilot.mount import Rotation, roll_pitch_yaw
 Vector = NDArray[np.float64]
 MAX_TILT_RAD = math.radians(80)  # from straight down; the angles blow up at the horizon
 FULL_QUALITY_POINTS = 20
+MAX_INT16 = 2**15 - 1
 
 
 def landing_target(autopilot: str, t_us: int, direction: Vector, *, in_metres: bool) -> Any:
@@ -48,4 +49,6 @@ def optical_flow(autopilot: str, t_us: int, flow_rad: Vector, duration_us: int, 
         no_gyro = [math.nan] * 3
         return mavlink.MAVLink_optical_flow_rad_message(t_us, 0, duration_us, x_rad, y_rad, *no_gyro, 0, quality, 0, -1)
     rates = x_rad * 1e6 / duration_us, y_rad * 1e6 / duration_us
-    return mavlink.MAVLink_optical_flow_message(t_us, 0, 0, 0, 0, 0, quality, -1, *rates)
+    # Before 4.7, ArduPilot reads only the whole numbers, and multiplies them by the time between messages.
+    wholes = (round(min(max(rate * 1e6 / duration_us, -MAX_INT16), MAX_INT16)) for rate in rates)
+    return mavlink.MAVLink_optical_flow_message(t_us, 0, *wholes, 0, 0, quality, -1, *rates)

@@ -101,6 +101,13 @@ def test_flow_is_a_rate_for_ardupilot_and_a_sum_for_px4(vehicle):
     assert math.isnan(sums[0].integrated_xgyro) and sums[0].distance == -1
 
 
+@pytest.mark.parametrize("rate_hz", [10, 30])
+def test_ardupilot_before_4_7_reads_the_flow_from_the_whole_numbers(vehicle, rate_hz):
+    rows = [(frame / rate_hz, 100, -200, 30) for frame in range(3)]
+    messages = sent(vehicle, FLOW, rows, send="flow", rate_hz=rate_hz)
+    assert [(m.flow_x / rate_hz, m.flow_y / rate_hz) for m in messages] == [pytest.approx((0.2, -0.5))] * 2
+
+
 def test_a_camera_turned_on_its_axis_turns_the_flow(vehicle):
     (message,) = sent(vehicle, FLOW, [(0, 100, 0, 30), (0.03, 100, 0, 30)], send="flow", mount="0,-90,90")
     assert (message.flow_rate_x, message.flow_rate_y) == pytest.approx((0, 0.2), abs=1e-6)
