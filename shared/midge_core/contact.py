@@ -44,6 +44,7 @@ DEFORMATION = 0.1  # a fast zoom deforms the patches, and adds this error for ea
 BIAS_SHARE = 2e-3  # of a zoom: the error that no filtering removes
 SIGNIFICANT_SIGMAS = 3.5  # a smaller zoom is a hover, or else unknown
 MAX_HOVER_SIGMA = 1e-3
+UNCLEAR_SIGMAS = 5  # for a frame that is less precise than that, since much of its texture may be noise
 MAX_REPEATS, MAX_EXACT_REPEATS = 2, 8  # after these, a picture that stands still is believed
 MAX_SKIP = 4
 CLEAR_MOTION_PX, CLEAR_SLIDE_PX, CLEAR_ZOOM_SIGMAS = 0.1, 0.5, 10
@@ -150,6 +151,7 @@ class TimeToContact:
         stride = step_us / (self._step_us or step_us)
         if abs(stride - 1) < MAX_JITTER:
             variance += (zoom * (stride - 1)) ** 2 / 2
+        own_zoom = zoom
         zoom, variance = self._expansion.update(zoom, variance, stride)
         self._zoom, self._slide_x, self._slide_y, self._step_us = zoom, x, y, step_us
         self._repeats, self._repeated_us, self._last_motion_px = 0, 0, self._motion_px()
@@ -157,7 +159,7 @@ class TimeToContact:
         sigma, per_s = math.sqrt(max(variance, 0.0) + (BIAS_SHARE * zoom) ** 2), 1e6 / step_us
         x, y = x * self.flow.scale * per_s, y * self.flow.scale * per_s
         clear = own_sigma < MAX_HOVER_SIGMA  # filtering alone must not make something of frames that show nothing
-        if abs(zoom) > SIGNIFICANT_SIGMAS * (sigma if clear else own_sigma):
+        if abs(zoom) > SIGNIFICANT_SIGMAS * sigma and (clear or abs(own_zoom) > UNCLEAR_SIGMAS * own_sigma):
             ttc_s = 1 / (zoom * per_s)  # eq. 6
             return Estimate(ttc_s, 2 / ttc_s, x, y, points, ttc_s * sigma / zoom, 2 * sigma * per_s)
         if clear:

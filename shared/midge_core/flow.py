@@ -32,7 +32,8 @@ MAX_WORKING_PIXELS, MAX_WORKING_SIDE, MIN_WORKING_SIDE = 40_000, 512, 24
 MIN_SIDE_FOR_LEVEL_1 = 64  # a smaller frame's corners are sought in the frame itself
 TILES, TILE_OVERLAP = 4, 4
 TILE_EFFORT = 60  # in the budget's units
-PLENTY = MAX_VECTORS * 9 // 10
+PLENTY = MAX_VECTORS * 7 // 8
+RESTS = 2  # frames with no search, while points are plenty
 RECRUITS_A_TILE = MAX_VECTORS // TILES
 
 
@@ -102,7 +103,7 @@ class OpticFlow:
         self._tile_size = self._plans[0][0][2]
         self._tile = bytearray((self._tile_size >> 16) * (self._tile_size & 0xFFFF))
         self._table, self._corners, self._candidates = fold(weights), words(CORNER_WORDS), words(CANDIDATE_WORDS)
-        self._turn, self._resting = 0, False
+        self._turn = self._rested = 0
 
     def _plan_scaling(self, width: int, height: int, roi: "Roi") -> "tuple[int, int]":
         """Returns the working frame's size."""
@@ -144,11 +145,11 @@ class OpticFlow:
         return bool(self._kernels.halves_match(self._pyramids, len(self._pyramids) // 2))
 
     def _tiles_to_search(self) -> int:
-        """As many as the budget allows when points are few, and one on every second frame when they are plenty."""
-        self._resting = not self._resting and self.count >= PLENTY
+        """As many as the budget allows when points are few, and one on every third frame when they are plenty."""
+        self._rested = self._rested + 1 if self.count >= PLENTY and self._rested < RESTS else 0
         if self.count < MAX_VECTORS // 2:
             return min(1 + max(BUDGET - self.state[SPENT], 0) // TILE_EFFORT, TILES)
-        return 0 if self._resting else 1
+        return 0 if self._rested else 1
 
     def _recruit(self, frame: "bytes | bytearray | memoryview", tile_count: int) -> None:
         """ACT-CORNER's strongest corners cluster, so its agents search a quarter of the frame at a time."""

@@ -55,7 +55,7 @@ def test_the_fit_recovers_an_affine_field_among_outliers(random, outliers, size)
     flows[random.choice(36, outliers, replace=False)] += random.choice([-1, 1], (outliers, 2)) * 3
     weights = random.integers(300, 1000, (36, 1)) * [1, 0.2, 1]
     vectors, model = np.rint(np.c_[places * 1024, flows * 1024, weights]).astype(np.int32), words(_kernels.MODEL_WORDS)
-    assert _kernels.fit_affine(vectors, 36, model) == 36 - outliers
+    assert 36 - outliers - _kernels.fit_affine(vectors, 36, model) in (0, 1)
     assert model[_kernels.ZOOM] / 2**_kernels.SLOPE_BITS == pytest.approx(slopes.trace() / 2, abs=2e-4)
     assert np.array(model[:2]) / 2**_kernels.SLIDE_BITS == pytest.approx(slide, abs=0.02 + size / 5)
 

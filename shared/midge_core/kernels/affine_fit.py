@@ -2,11 +2,24 @@
 
 Eqs. 7 and 8 are written so that the divergence, eq. 5, is twice one unknown:
 
-    u = SLIDE_X + (ZOOM + STRETCH) x + (SHEAR - ROLL) y
-    v = SLIDE_Y + (SHEAR + ROLL) x + (ZOOM - STRETCH) y
+    u = SLIDE_X + (zoom + STRETCH) x + (SHEAR - ROLL) y
+    v = SLIDE_Y + (SHEAR + ROLL) x + (zoom - STRETCH) y
+    zoom = ZOOM + SLANT_X x + SLANT_Y y
+
+The slant is not in the paper. With it the field is that of any plane in any motion: the near side of a slanted surface
+expands faster than the far side, and so does the side of the image that a camera turns away from.
 """
 
-from midge_core.kernels.fixed_point import FACTOR_BITS, clamped, excess_bits, quotient, rounded, shifted, times
+from midge_core.kernels.fixed_point import (
+    FACTOR_BITS,
+    clamped,
+    eigenvalue_bound,
+    excess_bits,
+    quotient,
+    rounded,
+    shifted,
+    times,
+)
 from midge_core.kernels.lucas_kanade import PIXEL, PIXEL_BITS
 from midge_core.viper import const, ptr32, unrolled, viper
 
@@ -31,6 +44,7 @@ __all__ = [
 MAX_VECTORS = const(40)
 MIN_INLIERS = const(4)
 TRIES = const(12)
+CLOSE_ENOUGH = const(PIXEL // 6)  # a mean error that ends the tries
 ROUNDS = const(2)
 
 # Offsets into a vector. Its place is where it starts, from the frame's centre, and within 256 pixels of that.
@@ -45,19 +59,21 @@ VECTOR_WORDS = const(7)
 MAX_WEIGHT_BITS = const(11)
 MAX_RESIDUAL = const(2 * PIXEL)
 
-# Offsets into a model. The first six are a flow field.
+# Offsets into a model. The first eight are a flow field.
 SLIDE_X = const(0)
 SLIDE_Y = const(1)
 STRETCH = const(2)
 SHEAR = const(3)
-ROLL = const(4)
-ZOOM = const(5)
-UNKNOWNS = const(6)
-INLIERS = const(6)  # 0 if there is no fit, and then the field is 0 too
-SCATTER = const(7)  # the median of the vectors' squared errors, each in units of its own variance
-INFORMATION = const(8)  # shifted left by the next word, this is 1 / the variance of ZOOM
-INFORMATION_EXCESS = const(9)
-RESULT_WORDS = const(10)
+SLANT_X = const(4)
+SLANT_Y = const(5)
+ROLL = const(6)
+ZOOM = const(7)
+UNKNOWNS = const(8)
+INLIERS = const(8)  # 0 if there is no fit, and then the field is 0 too
+SCATTER = const(9)  # the median of the vectors' squared errors, each in units of its own variance
+INFORMATION = const(10)  # shifted left by the next word, this is 1 / the variance of ZOOM
+INFORMATION_EXCESS = const(11)
+RESULT_WORDS = const(12)
 TRIAL = const(RESULT_WORDS)  # a field
 BASIS = const(TRIAL + UNKNOWNS)  # how a vector's u, and then its v, depend on each unknown
 ROW = const(UNKNOWNS + 1)
@@ -67,20 +83,28 @@ MODEL_WORDS = const(ERRORS + MAX_VECTORS)
 
 SLOPE_BITS = const(20)
 MAX_SLOPE = const(1 << (SLOPE_BITS - 1))
-LEVER_BITS = const(7)  # a slide is a slope on a lever of 128 pixels, so all unknowns have like sizes
+LEVER_BITS = const(7)  # a slide is a slope on a lever of 128 pixels, and a slant is a slope's change along one
 SLIDE_BITS = const(SLOPE_BITS - LEVER_BITS)
 OFF_CENTRE_BITS = const(2)
+ONE_WAY_BITS = const(9)  # 128² over the square of the further lever that an edge lends its patches
+ONE_WAY_RATIO = const(16)  # texture runs one way if it is this much weaker in the other
 SCATTER_BITS = const(10)
 NORMAL_BITS = const(5)  # dropped from every product, so that no sum passes 2^28
+MIN_PIVOT = const(1 << 6)
 CUTOFF = const(20)  # a vector whose error is this many times the median has no say
 MIN_SCATTER = const(1 << SCATTER_BITS)
 SHAPE_PRIOR = const(1 << 23)  # 1 / the variance of STRETCH and SHEAR before any vector is seen
 CLEAR_SHAPE = const(1 << (SLOPE_BITS - 10))  # past this the vectors have shown a slanted surface, and it is let go
+TIGHT_BITS = const(4)  # the slant's prior is so much tighter than that
+LOOSE_BITS = const(10)  # or so much looser, once the slant has shown
+SLANT_EVIDENCE = const(8)  # in variances
+SLIGHT_BITS = const(3)  # a slant that changes the zoom by under 1/8 across the points is left out
 
 
 def flow_at(model: ptr32, field: int, x: int, y: int) -> tuple[int, int]:
     x, y = x >> (PIXEL_BITS - 2), y >> (PIXEL_BITS - 2)  # so a product with two slopes is under 2^31
     zoom, roll, stretch, shear = model[field + ZOOM], model[field + ROLL], model[field + STRETCH], model[field + SHEAR]
+    zoom += (model[field + SLANT_X] * x + model[field + SLANT_Y] * y) >> (LEVER_BITS + 2)
     u = (model[field + SLIDE_X] << 1) + (((zoom + stretch) * x) >> 8) + (((shear - roll) * y) >> 8)
     v = (model[field + SLIDE_Y] << 1) + (((shear + roll) * x) >> 8) + (((zoom - stretch) * y) >> 8)
     return rounded(u, 4), rounded(v, 4)
@@ -126,6 +150,8 @@ def ransac(vectors: ptr32, count: int, model: ptr32) -> None:
             lowest = error
             for unknown in range(UNKNOWNS):
                 model[unknown] = model[TRIAL + unknown]
+            if error < count * CLOSE_ENOUGH:
+                break
 
 
 def measure_errors(vectors: ptr32, count: int, model: ptr32) -> None:
@@ -146,7 +172,7 @@ def measure_errors(vectors: ptr32, count: int, model: ptr32) -> None:
     model[SCATTER] = (4 + (low & 3)) << (low >> 2 & 31)
 
 
-def accumulate(vectors: ptr32, at: int, model: ptr32, say: int) -> None:
+def accumulate(vectors: ptr32, at: int, model: ptr32, say: int, reach_bits: int) -> None:
     """Add a vector to the normal equations, with its weights times `say` (Q14)."""
     xx = rounded(vectors[at + WEIGHT_XX] * say, FACTOR_BITS)
     xy = rounded(vectors[at + WEIGHT_XY] * say, FACTOR_BITS)
@@ -157,6 +183,9 @@ def accumulate(vectors: ptr32, at: int, model: ptr32, say: int) -> None:
     model[for_u + SLIDE_Y], model[for_v + SLIDE_Y] = 0, 1 << LEVER_BITS
     model[for_u + STRETCH], model[for_v + STRETCH] = x, -y
     model[for_u + SHEAR], model[for_v + SHEAR] = y, x
+    both = rounded(x * y, reach_bits)
+    model[for_u + SLANT_X], model[for_v + SLANT_X] = rounded(x * x, reach_bits), both
+    model[for_u + SLANT_Y], model[for_v + SLANT_Y] = both, rounded(y * y, reach_bits)
     model[for_u + ROLL], model[for_v + ROLL] = -y, x
     model[for_u + ZOOM], model[for_v + ZOOM] = x, y
     model[for_u + UNKNOWNS], model[for_v + UNKNOWNS] = residual(vectors, at, model, 0)
@@ -168,7 +197,7 @@ def accumulate(vectors: ptr32, at: int, model: ptr32, say: int) -> None:
                 model[NORMAL + row * ROW + column] += across * model[for_u + column] + down * model[for_v + column]
 
 
-def reweigh(vectors: ptr32, count: int, model: ptr32, excess: int) -> None:
+def reweigh(vectors: ptr32, count: int, model: ptr32, excess: int, reach_bits: int) -> None:
     """Fill the normal equations, with Tukey's weights."""
     for word in range(NORMAL, ERRORS):
         model[word] = 0
@@ -176,23 +205,52 @@ def reweigh(vectors: ptr32, count: int, model: ptr32, excess: int) -> None:
     for index in range(count):
         if model[ERRORS + index] < cutoff:
             nearness = 128 - quotient(model[ERRORS + index], cutoff, 7, 0)
-            accumulate(vectors, index * VECTOR_WORDS, model, (nearness * nearness << 4) >> (excess & 31))
+            accumulate(vectors, index * VECTOR_WORDS, model, (nearness * nearness << 4) >> (excess & 31), reach_bits)
             inliers += 1
     model[INLIERS] = inliers
+
+
+def hold(model: ptr32, row: int, value: int, prior: int) -> None:
+    """Draw an unknown toward 0."""
+    model[NORMAL + row * (ROW + 1)] += prior
+    model[NORMAL + row * ROW + UNKNOWNS] -= times(prior, value) << 4
+
+
+def slant_at_reach(model: ptr32, row: int, reach_bits: int) -> int:
+    return (model[row] << (reach_bits & 31)) >> LEVER_BITS
+
+
+def is_slanted(model: ptr32, excess: int, reach_bits: int) -> int:
+    """Whether the slant that was just solved for is large enough to matter, and too large to be noise."""
+    size, evidence = 0, 0
+    for row in range(SLANT_X, ROLL):
+        slant = abs(slant_at_reach(model, row, reach_bits))
+        coarse = min(slant >> 6, 1 << 8)  # Q14, so the evidence is in SCATTER's units, shifted right by `excess`
+        size, evidence = size + slant, evidence + (times(model[NORMAL + row * (ROW + 1)], coarse * coarse) >> 3)
+    noise = shifted(min(max(model[SCATTER], MIN_SCATTER), 1 << 20) * SLANT_EVIDENCE, excess)
+    return int(evidence > noise) & int(size > abs(model[ZOOM]) >> SLIGHT_BITS)
+
+
+def add_priors(model: ptr32, excess: int, reach_bits: int, slanted: int) -> None:
+    """Take the surface to face the camera, until the vectors show that it does not."""
     prior = (SHAPE_PRIOR >> (NORMAL_BITS - 4)) >> (excess & 31)
-    for row in range(STRETCH, ROLL):
+    for row in range(STRETCH, SLANT_X):
         if abs(model[row]) < CLEAR_SHAPE:
-            model[NORMAL + row * (ROW + 1)] += prior
-            model[NORMAL + row * ROW + UNKNOWNS] -= times(prior, model[row]) << 4
+            hold(model, row, model[row], prior)
+    prior = prior >> LOOSE_BITS if slanted else prior << TIGHT_BITS
+    for row in range(SLANT_X, ROLL):
+        hold(model, row, slant_at_reach(model, row, reach_bits), prior)
 
 
-def solve(model: ptr32) -> None:
+def solve(model: ptr32, reach_bits: int) -> None:
     """Gaussian elimination. It corrects the field, so the next round mends its rounding errors."""
     for pivot in range(UNKNOWNS):
         upper = NORMAL + pivot * ROW
-        model[upper + pivot] = max(model[upper + pivot], 0) + (1 << 6)
+        if model[upper + pivot] < MIN_PIVOT:  # no vector shows this unknown, and the row holds only rounding errors
+            for column in range(pivot, ROW):
+                model[upper + column] = int(column == pivot)
         for row in range(pivot + 1, UNKNOWNS):
-            factor = quotient(model[upper + row], model[upper + pivot], FACTOR_BITS, 2)
+            factor = quotient(model[upper + row], model[upper + pivot], FACTOR_BITS, 3)
             for column in range(row, ROW):
                 model[NORMAL + row * ROW + column] -= times(model[upper + column], factor)
     for pivot in range(UNKNOWNS - 1, -1, -1):
@@ -201,9 +259,22 @@ def solve(model: ptr32) -> None:
         change = quotient(
             shifted(model[upper + UNKNOWNS], excess), shifted(model[upper + pivot], excess), PIXEL_BITS, 7
         )
-        model[pivot] = clamped(model[pivot] + change, MAX_SLOPE)
+        scaled = shifted(change << LEVER_BITS, reach_bits) if pivot >= SLANT_X and pivot < ROLL else change
+        model[pivot] = clamped(model[pivot] + scaled, MAX_SLOPE)
         for row in range(pivot):
             model[NORMAL + row * ROW + UNKNOWNS] -= times(model[NORMAL + row * ROW + pivot], change) << 4
+
+
+def unfounded_information(model: ptr32) -> int:
+    """A patch's texture may lie some pixels off its centre, so levers that short say nothing.
+
+    Patches on both sides of one edge all see that edge, so where the texture runs one way, longer levers say nothing.
+    """
+    xx, xy, yy = model[NORMAL], model[NORMAL + 1], model[NORMAL + ROW + 1]
+    excess = excess_bits(xx + yy, 15)
+    weaker = eigenvalue_bound(shifted(xx, excess), shifted(xy, excess), shifted(yy, excess)) << (excess & 31)
+    one_way = max(xx + yy - ONE_WAY_RATIO * weaker, 0)
+    return ((xx + yy) >> (2 * (LEVER_BITS - OFF_CENTRE_BITS))) + (one_way >> ONE_WAY_BITS)
 
 
 @viper
@@ -211,17 +282,22 @@ def fit_affine(vectors: ptr32, count: int, model: ptr32) -> int:
     """Returns how many of the vectors agree with the field."""
     model[INLIERS] = 0
     if count >= MIN_INLIERS:
-        total = 0
+        total, reach = 0, 2 * PIXEL
         for at in range(0, count * VECTOR_WORDS, VECTOR_WORDS):
             total += vectors[at + WEIGHT_XX] + vectors[at + WEIGHT_YY]
-        excess = excess_bits(total << 4, 16)
+            reach |= abs(vectors[at + X]) | abs(vectors[at + Y])
+        # In the normal equations a slant's lever is the points' own reach, so that all unknowns have like sizes.
+        excess, reach_bits = excess_bits(total << 4, 16), excess_bits(reach, PIXEL_BITS)
         ransac(vectors, count, model)
-        for _ in range(ROUNDS):
+        for refining in range(ROUNDS):
             measure_errors(vectors, count, model)
-            reweigh(vectors, count, model, excess)
-            # A patch's texture may lie some pixels off its centre, so levers that short say nothing, as on one edge.
-            unfounded = (model[NORMAL] + model[NORMAL + ROW + 1]) >> (2 * (LEVER_BITS - OFF_CENTRE_BITS))
-            solve(model)
+            slanted = 1  # at first, to see what the vectors say
+            if refining:
+                slanted = is_slanted(model, excess, reach_bits)
+            reweigh(vectors, count, model, excess, reach_bits)
+            add_priors(model, excess, reach_bits, slanted)
+            unfounded = unfounded_information(model)
+            solve(model, reach_bits)
             model[INFORMATION] = model[NORMAL + ZOOM * (ROW + 1)] - unfounded
         model[INFORMATION_EXCESS] = excess + NORMAL_BITS - 4
     if model[INLIERS] < MIN_INLIERS or model[INFORMATION] <= 0:

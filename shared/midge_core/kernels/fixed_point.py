@@ -53,3 +53,8 @@ def smaller_eigenvalue(xx: int, xy: int, yy: int) -> int:
     along, across = abs(xx - yy) >> 1, abs(xy)
     longer, shorter = max(along, across), min(along, across)
     return max(((xx + yy) >> 1) - max(longer, longer - (longer >> 3) + (shorter >> 1)), 0)
+
+
+def eigenvalue_bound(xx: int, xy: int, yy: int) -> int:
+    """From half the smaller eigenvalue to all of it, and closest where it is small. The trace is under 2^15."""
+    return quotient(max(xx * yy - xy * xy, 0), xx + yy + 1, 0, 14)

@@ -1,8 +1,8 @@
 """Turn ACT-CORNER's corners into new tracks, and keep the good tracks alive."""
 
 from midge_core.kernels.act_corner import CORNER_COUNT
-from midge_core.kernels.fixed_point import smaller_eigenvalue
-from midge_core.kernels.lucas_kanade import PIXEL, PIXEL_BITS, patch_fits, sample
+from midge_core.kernels.fixed_point import rounded, smaller_eigenvalue
+from midge_core.kernels.lucas_kanade import PIXEL, PIXEL_BITS, SPAN, patch_fits, patch_start, sample
 from midge_core.kernels.tracks import (
     CONTRAST,
     FIRST_VARIANCE,
@@ -39,6 +39,8 @@ MIN_WORTH = const(32)
 EDGE_BITS = const(4)
 APART = const(7 * PIXEL)
 LEVER_BASE = const(8)
+HOT_SHARE = const(3)  # a hot pixel gives over a third
+DARK = const(48)  # hot pixels show at the long exposures and high gains of a dark scene
 
 
 def corner_worth(tile: ptr8, centre: int, width: int) -> int:
@@ -94,6 +96,20 @@ def is_crowded(state: ptr32, x: int, y: int) -> int:
     return crowded
 
 
+def is_hot_pixel(frame: ptr8, width: int, x: int, y: int) -> int:
+    """Whether one bright pixel gives much of a dark patch's variance. It is the sensor's own, and never moves."""
+    first = (patch_start(y) >> PIXEL_BITS) * width + (patch_start(x) >> PIXEL_BITS)
+    ground, brightest, total, squares = frame[first], 0, 0, 0  # levels count from one of their own, to stay small
+    for _ in range(SPAN if ground < DARK else 0):
+        for column in unrolled(SPAN):
+            level = frame[first + column] - ground
+            brightest, total, squares = max(brightest, level), total + level, squares + level * level
+        first += width
+    mean_q4 = rounded(total * (65536 // (SPAN * SPAN)), 12)
+    peak = brightest - rounded(mean_q4, 4)
+    return int(HOT_SHARE * peak * peak > squares - (total * mean_q4 >> 4))
+
+
 @viper
 def recruit(frame: ptr8, candidates: ptr32, state: ptr32, most: int) -> int:
     """The best candidates that stand apart take the free tracks, or far weaker ones. Returns how many, up to `most`."""
@@ -108,7 +124,7 @@ def recruit(frame: ptr8, candidates: ptr32, state: ptr32, most: int) -> int:
         if worth >> 1 <= state[point + WORTH]:
             break
         candidates[at + WORTH] = 0
-        if not is_crowded(state, x, y):
+        if not is_crowded(state, x, y) and not is_hot_pixel(frame, size & 0xFFFF, x, y):
             state[point + WORTH], state[point + PLACE_X], state[point + PLACE_Y] = worth, x, y
             light, contrast = sample(frame, size & 0xFFFF, x, y, state, state[point + PATCH], SCRATCH)
             state[point + LIGHT], state[point + CONTRAST] = light, contrast

@@ -23,6 +23,7 @@ from midge_core.kernels.fixed_point import (
     FACTOR_BITS,
     FACTOR_ONE,
     clamped,
+    eigenvalue_bound,
     excess_bits,
     quotient,
     rounded,
@@ -116,6 +117,7 @@ AMPLE_WORTH = const(1 << 16)  # so it has if the lost ones were worth more, each
 MISMATCH_BITS = const(4)  # a match leaves under 1/16 of its texture unexplained; pure noise leaves about 1/6
 STEP_SIXTEENTHS = const(14)  # central differences understate a gradient, so a whole step overshoots
 DAMPING_BITS = const(7)
+NOISE_TEXTURE = const(5)  # the texture that noise alone gives a patch in each direction, over its mismatch
 
 
 def centre_of(length: int) -> int:
@@ -229,10 +231,10 @@ def weigh(state: ptr32, mismatch: int, vectors: ptr32, at: int) -> None:
     """A vector counts by its texture over its mismatch, in each direction: so along an edge, not at all."""
     xx, xy, yy = state[SCRATCH + XX], state[SCRATCH + XY], state[SCRATCH + YY]
     variance = mismatch + ((xx + yy) >> MAX_WEIGHT_BITS) + 1  # no texture, however strong, makes a vector exact
-    doubt = 2 * mismatch + ((xx + yy) >> DAMPING_BITS)  # so much texture may be noise, or too little to move a step
+    doubt = NOISE_TEXTURE * mismatch + ((xx + yy) >> DAMPING_BITS)  # may be noise, or too little to move a step
     excess = excess_bits(xx + yy, 15)
     xx, xy, yy = shifted(xx, excess), shifted(xy, excess), shifted(yy, excess)
-    weaker = quotient(max(xx * yy - xy * xy, 0), xx + yy + 1, 0, 14)  # at most the smaller eigenvalue
+    weaker = eigenvalue_bound(xx, xy, yy)
     doubt, scale = min(shifted(doubt, excess), weaker), quotient(1 << (excess & 31), variance, 15, 0)
     vectors[at + WEIGHT_XX] = rounded((xx - doubt) * scale, 15)
     vectors[at + WEIGHT_XY] = rounded(xy * scale, 15)

@@ -5,7 +5,7 @@ import pytest
 import midge
 import midge_core
 from midge.sim.zoom import Approach, errors_frames
-from tests.approaches import approach, estimates, noisy, view
+from tests.approaches import approach, estimates, noisy, view, wall
 from tools.bench.ttc_peers import ecc_pipeline, harris_pipeline
 from tools.photos import photo_files
 
@@ -60,10 +60,42 @@ def test_a_picture_that_goes_blank_is_unknown_at_once(level):
         assert np.isnan(estimates([*approach()[0][:4], *noisy([ROWS * 0 + level] * 3, sigma)]).ttc_s[3:]).all()
 
 
+def test_hot_pixels_in_the_dark_are_no_hover():
+    random, dark = np.random.default_rng(0), np.full((120, 160), 8.0)
+    dark[random.integers(0, 120, 30), random.integers(0, 160, 30)] = random.uniform(40, 255, 30)
+    assert np.isnan(estimates(noisy([dark] * 30)).ttc_s).all()
+
+
 def test_nearing_one_straight_edge_is_unknown():
-    across = (COLUMNS - 79.5) * 0.9 + (ROWS - 59.5) * 0.44
-    result = estimates(noisy([125 + 80 * np.tanh((across - 500 / left) / 1.5) for left in range(60, 20, -1)]))
-    assert np.isnan(result.ttc_s).all()
+    edges = np.random.default_rng(0).uniform([0, -900, 10, 0.6], [np.pi, 900, 100, 4], (100, 4))
+    for angle, offset, contrast, blur_px in edges:
+        across = (COLUMNS - 79.5) * np.cos(angle) + (ROWS - 59.5) * np.sin(angle)
+        frames = [125 + contrast * np.tanh((across - offset / left) / blur_px) for left in range(60, 30, -1)]
+        assert np.isnan(estimates(noisy(frames)).ttc_s).all()
+
+
+def warped(homography):
+    """The view of the wall through a homography on rays, for a camera that sees 62° across."""
+    to_pixels = np.array([[400, 0, 239.5], [0, 400, 179.5], [0, 0, 1]])
+    to_wall = np.array([[400, 0, 400], [0, 400, 300], [0, 0, 1]]) @ homography @ np.linalg.inv(to_pixels)
+    drawn = cv2.warpPerspective(wall(), to_wall, (480, 360), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    return cv2.resize(drawn, (160, 120), interpolation=cv2.INTER_AREA)
+
+
+@pytest.mark.parametrize("slopes", [(0.8, 0), (0, -0.8), (-0.3, 0.3)])
+def test_a_slanted_surface_gives_the_time_at_the_centre(slopes):
+    def seen_from(distance):
+        return warped(np.array([[distance, 0, 0], [0, distance, 0], [*np.multiply(slopes, 1 - distance), 1]]))
+
+    frames = np.array([seen_from(1 - step / 60) for step in range(20)])
+    frames[:, :40, :60] = 128  # so that the points lie to one side
+    assert estimates(noisy(frames)).ttc_s == pytest.approx(np.arange(59, 40, -1), rel=0.03)
+
+
+def test_a_panning_camera_gives_the_flow_at_the_centre():
+    """An autopilot subtracts its gyro from this flow, and takes what is left for speed."""
+    frames = [warped(cv2.Rodrigues(np.array([0, 0.015 * step, 0]))[0]) for step in range(-4, 5)]
+    assert estimates(noisy(frames)).flow_x == pytest.approx(-0.015 * 400 / 3, rel=0.015)
 
 
 def test_a_scene_cut_is_unknown_and_the_next_frame_is_known():
