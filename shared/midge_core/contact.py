@@ -8,6 +8,7 @@ from midge_core._kernels import (
     INFORMATION_EXCESS,
     INLIERS,
     MAX_STRIDE,
+    ROLL,
     SCATTER,
     SCATTER_BITS,
     SLIDE_BITS,
@@ -143,6 +144,7 @@ class TimeToContact:
         if not points:
             return self._lost()
         zoom, x, y = model[ZOOM] * SLOPE_UNIT, model[SLIDE_X] * SLIDE_UNIT, model[SLIDE_Y] * SLIDE_UNIT
+        zoom += (model[ROLL] * SLOPE_UNIT) ** 2 / (2 + 2 * zoom)  # a roll's chord runs inward, but nothing recedes
         scatter = max(model[SCATTER] * SCATTER_UNIT, MIN_SCATTER) * points / (points - FEW_POINTS)
         variance = scatter / model[INFORMATION] / (1 << model[INFORMATION_EXCESS])
         variance += (DEFORMATION * zoom * zoom) ** 2

@@ -30,6 +30,7 @@ __all__ = [
     "MAX_VECTORS",
     "MODEL_WORDS",
     "RESULT_WORDS",
+    "ROLL",
     "SCATTER",
     "SCATTER_BITS",
     "SLIDE_BITS",

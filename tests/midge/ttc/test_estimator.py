@@ -92,6 +92,11 @@ def test_a_slanted_surface_gives_the_time_at_the_centre(slopes):
     assert estimates(noisy(frames)).ttc_s == pytest.approx(np.arange(59, 40, -1), rel=0.03)
 
 
+def test_a_rolling_camera_hovers():
+    frames = [warped(cv2.Rodrigues(np.array([0, 0, 0.04 * step]))[0]) for step in range(12)]
+    assert np.mean(estimates(noisy(frames)).divergence_per_s == 0) > 0.8
+
+
 def test_a_panning_camera_gives_the_flow_at_the_centre():
     """An autopilot subtracts its gyro from this flow, and takes what is left for speed."""
     frames = [warped(cv2.Rodrigues(np.array([0, 0.015 * step, 0]))[0]) for step in range(-4, 5)]
