@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--preset", choices=["default", "paper"], default="default", help="paper runs the paper's scheme alone"
     )
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the sampling by --gamma (default: 0)")
-    parser.add_argument("--no-gyro", dest="gyro", action="store_false", help="ignore the recording's gyro")
+    parser.add_argument("--no-gyro", dest="use_gyro", action="store_false", help="ignore the recording's gyro")
     options.add_out_argument(parser)
     outputs.add_view_arguments(parser)
 
@@ -60,7 +60,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.gamma,
         preset=arguments.preset,
         seed=arguments.seed,
-        imu=recording.imu() if arguments.gyro else (),
+        imu=recording.imu() if arguments.use_gyro else (),
         keep_up=recording.live,
     )
     sightings, noticed_us = _Sightings(), None

@@ -99,6 +99,13 @@ def test_no_output_replaces_the_source(refuses, job):
         refuses([*command(job, "out.csv"), "--report", "link.html"], "also an input")
 
 
+@pytest.mark.parametrize("job", ["markers", "intruders", "filter", *FRAME_JOBS])
+def test_an_earlier_report_is_no_input(midge_cli, workplace, job):
+    Path("report.html").write_text("an earlier result")
+    assert midge_cli(*command(job), "--end", "200ms", "--report", "report.html")[0] == 0
+    assert rows_in(Path("report.html"))
+
+
 def test_no_output_replaces_another_input(refuses, workplace):
     for name, target in {"codes.csv": "codes.toml", "codes.html": "codes.toml", "plot.png": "leds.npz"}.items():
         Path(name).hardlink_to(target)
