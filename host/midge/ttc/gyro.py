@@ -128,6 +128,11 @@ def _layout(lines: Sequence[str]) -> Layout:
             fields = split(line, separator)
             if sum(as_number(field) is not None for field in fields) >= max(4, len(fields) / 2):
                 return _layout_from(lines, index, separator)
+    for number, line in enumerate(lines, 1):
+        if re.match(r'[\s"]*\d', line):
+            raise InputError(
+                f"line {number} ({line[:60]!r}) is not a time and three rates in plain numbers; correct it"
+            )
     raise InputError(f"has no rows of a time and three rates; give text with the columns {EXAMPLE}")
 
 
