@@ -12,7 +12,7 @@ import threading
 from collections.abc import Sequence
 
 from midge.cli.compiling import announce_compiling
-from midge.errors import InputError, MidgeError, is_interruption
+from midge.errors import InputError, MidgeError, is_interruption, lost_interrupt
 
 COMMANDS = {
     "demo": "run every job on simulated scenes through the virtual board",
@@ -96,6 +96,7 @@ def _drop_unwritable_output() -> None:
 def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
     """Python discards a Ctrl-C that comes in a callback or a finaliser, and Numba runs many while it compiles."""
     if isinstance(lost.exc_value, KeyboardInterrupt):
+        lost_interrupt.set()
         threading.Timer(_REPEAT_DELAY_S, _thread.interrupt_main).start()
     else:
         sys.__unraisablehook__(lost)

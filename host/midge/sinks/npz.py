@@ -47,7 +47,11 @@ def open_writer(path: Path, width: int, height: int) -> Iterator[Callable[[Event
 
 def salvage(path: Path) -> bool:
     """The writer has already stored what there was room for."""
-    return path.stat().st_size > 0
+    if not path.stat().st_size:
+        return False
+    with zipfile.ZipFile(path) as archive, archive.open("p.npy") as member:
+        npy.read_magic(member)
+        return npy.read_array_header_1_0(member)[0] != (0,)
 
 
 def _store(path: Path, spools: Mapping[str, IO[bytes]], count: int, width: int, height: int) -> None:

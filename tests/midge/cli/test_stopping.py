@@ -129,12 +129,13 @@ def test_ctrl_c_that_compiled_code_turns_into_another_error(midge_cli, monkeypat
     check_partial(suffix)
 
 
-def test_ctrl_c_in_a_finaliser_is_not_lost():
-    script = """
+@pytest.mark.parametrize("sequel", ["time.sleep(0.5)", "1 / 0"])
+def test_ctrl_c_in_a_finaliser_is_not_lost(sequel):
+    script = f"""
 import sys, time, midge.cli.info
 class Doomed:
     def __del__(self): raise KeyboardInterrupt
-midge.cli.info.run = lambda arguments: Doomed() is None or time.sleep(0.5)
+midge.cli.info.run = lambda arguments: Doomed() is None or {sequel}
 sys.exit(midge.cli.main(["info", "leds.npz"]))
 """
     default = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
