@@ -17,6 +17,7 @@ TOPICS = (
     "pico",
     "ttc",
     "ttc_pico",
+    "packets",
     "commands",
     "scaling",
 )
