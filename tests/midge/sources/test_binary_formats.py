@@ -186,3 +186,9 @@ def test_damaged_files_are_read_or_refused_but_never_crash(encode, tmp_path, nam
         except midge.InputError:
             refused += 1
     assert refused and capfd.readouterr() == ("", "")
+
+
+def test_zeros_that_a_loss_of_power_leaves_in_aedat4_are_a_cut(tmp_path, caplog):
+    events, path = samples.random_events(width=128, height=128), tmp_path / "a.aedat4"
+    path.write_bytes(samples.aedat4(events, path) + bytes(4096))
+    assert np.array_equal(midge.read(path).events(), events) and "cut short" in caplog.text
