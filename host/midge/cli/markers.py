@@ -88,7 +88,7 @@ def _tracked(tracker: "MarkerTracker", recording: "Recording") -> Iterator[tuple
     from midge.events import NO_EVENTS
 
     for packet in options.progress(recording, "events"):
-        yield packet, tracker.process(packet)
+        yield packet, tracker.process(packet, until_us=recording.now_us if recording.live else None)
     yield NO_EVENTS, tracker.flush()
 
 

@@ -65,27 +65,34 @@ class MarkerTracker:
         state["oldest"] = state["newest"] = 1  # an unused cell names flash 0
         state["districts"] = state["tracks"]["district"] = state["tracks"]["pattern"] = NONE
         state["tracks"]["slot"] = np.arange(TRACKS)
-        self._now_us = 0
+        self._now_us = self._last_event_us = 0
 
     @property
     def events_in(self) -> int:
         return self._filter.events_in
 
-    def process(self, packet: Events) -> NDArray[Any]:
-        """The rows of the blinks that are now complete, in order of time. A blink takes up to 0.5 ms of events."""
+    def process(self, packet: Events, *, until_us: int | None = None) -> NDArray[Any]:
+        """The rows of the blinks that are now complete, in order of time. A blink takes up to 0.5 ms of events.
+
+        A live source may also say that no more events will come before `until_us`.
+        """
         events = as_events(packet)
-        if not len(events):
-            return np.empty(0, ROW_DTYPE)
         kept = self._filter.process(events)
-        self._now_us = events["t"].item(-1)
-        return self._run(kept, self._now_us - self._filter.window_us * 65 // 64 - 1)  # the filter holds nothing older
+        if len(events):
+            self._now_us = self._last_event_us = events["t"].item(-1)
+        if until_us is not None:
+            self._now_us = max(self._now_us, int(until_us))
+        held_us = self._filter.window_us * 65 // 64 + 1  # the filter holds nothing older
+        if self._now_us - self._last_event_us > held_us:
+            return self._run(np.concatenate([kept, self._filter.flush()]), self._now_us)
+        return self._run(kept, self._last_event_us - held_us)
 
     def flush(self) -> NDArray[Any]:
         """At the end of the stream: the rows of its last 0.5 ms."""
         return self._run(self._filter.flush(), self._now_us + _NEVER_US)
 
     def tracks(self, t_us: int | None = None) -> NDArray[Any]:
-        """Each marker seen so far, by id, as it is at `t_us`; by default, at the last event.
+        """Each marker seen so far, by id, as it is at `t_us`; by default, at the last event or `until_us`.
 
         `age_us` is the time since its last row. Until it is `lost` it moves on at its velocity; then it stays where it
         was last seen.

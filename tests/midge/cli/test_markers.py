@@ -1,6 +1,10 @@
 import numpy as np
 import pytest
 
+import midge
+from midge.events import from_columns
+from tests.midge.markers.scenes import BOOK, led, scene_of
+
 
 def test_a_simulated_scene_is_tracked_from_its_files(midge_cli, tmp_path):
     assert (
@@ -29,3 +33,18 @@ def test_a_missing_codes_file_is_named(midge_cli, tmp_path):
     status, _, err = midge_cli("markers", tmp_path / "events.npz", "--codes", tmp_path / "nowhere.toml")
     assert status == 2
     assert "nowhere.toml" in err
+
+
+def test_a_live_source_tells_the_tracker_its_clock(midge_cli, tmp_path, monkeypatch):
+    events, promises_us, process = scene_of(led(BOOK[1]), duration_us=20_000).events(), [], midge.MarkerTracker.process
+    quiet = np.r_[events, from_columns(*np.array([[400_000], [0], [0], [1]]))]
+    np.savez(tmp_path / "quiet.npz", width=160, height=120, **{name: quiet[name] for name in "txyp"})
+
+    def spy(tracker, packet, until_us=None):
+        promises_us.append(until_us or 0)
+        return process(tracker, packet, until_us=until_us)
+
+    monkeypatch.setattr(midge.MarkerTracker, "process", spy)
+    replayed = midge_cli("markers", tmp_path / "quiet.npz", "--realtime", "--out", "-")[1]
+    assert max(promises_us) == 400_000
+    assert replayed == midge_cli("markers", tmp_path / "quiet.npz", "--out", "-")[1]

@@ -45,6 +45,26 @@ def test_rows_come_in_order_and_within_a_millisecond(events):
     assert times_us == sorted(times_us)
 
 
+def test_a_quiet_live_source_gives_its_last_rows_and_its_markers_age(events):
+    whole = rows_of(events)
+    early = events[events["t"] < whole["t_us"][-9] + 60]
+    live = tracker()
+    rows = live.process(early)
+    last = live.process(early[:0], until_us=int(early["t"][-1]) + 500)
+    assert len(last)
+    assert np.array_equal(np.r_[rows, last], rows_of(early))
+    assert live.tracks()["lost"].tolist() == [False, False, True]
+    live.process(early[:0], until_us=200_000)
+    assert live.tracks()["lost"].all()
+
+
+def test_rows_do_not_depend_on_what_a_live_source_promises(events):
+    ends_us, live = np.arange(37, 100_037, 37), tracker()
+    packets = np.split(events, np.searchsorted(events["t"], ends_us[:-1]))
+    rows = [live.process(packet, until_us=end_us) for packet, end_us in zip(packets, ends_us, strict=True)]
+    assert np.array_equal(np.concatenate([*rows, live.flush()]), rows_of(events))
+
+
 @pytest.mark.parametrize("start_us", [-(10**9), 2**32 - 50_000, 1_700_000_000_000_000])
 def test_time_may_start_anywhere(events, start_us):
     rows = rows_of(shifted(events, start_us))
