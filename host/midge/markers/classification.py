@@ -6,12 +6,13 @@ begin like it along, and a book of a thousand patterns costs about a hundred com
 """
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
 from midge.markers.codes import Marker
 from midge.markers.flashes import DISC_PIXELS
-from midge.markers.patterns import CLOCK_ERROR, GAP_RESOLUTION_US, pulses_of
+from midge.markers.patterns import CLOCK_ERROR, GAP_RESOLUTION_US, pulses_of, shortest_cycle
 from midge.markers.state import HISTORY, NONE, SKIP_DEPTH, Pattern, State, Track, compiled
 from midge.markers.tracks import past
 
@@ -23,12 +24,13 @@ WIDTH_TOLERANCE_US = 450.0  # a DVS128's OFF events come 350 µs later than its 
 WIDTH_WEIGHT = 0.05
 MARGIN = 12.0  # by which the best reading beats the next, in variances of one gap
 LEAST_VARIANCE_US2 = 50.0
+LEAST_CODE_PULSES, WHOLE_GAPS = 4, 2  # a patchy history is read when it ends in so many whole gaps
 
 
 def register(state: State, markers: Sequence[Marker], periods: int) -> None:
     """Fill in the patterns and readings. An id is given once `periods` whole periods have been seen."""
-    pulses = [pulses_of(marker.pattern_us) for marker in markers]
-    counts, (gaps_us, widths_us) = np.array([len(rows) for rows in pulses]), np.concatenate(pulses).T
+    cycles_us = [shortest_cycle(marker.pattern_us) for marker in markers]
+    counts, (gaps_us, widths_us) = np.array([*map(len, cycles_us)]) // 2, pulses_of(chain(*cycles_us)).T
     starts = np.cumsum(counts) - counts
     pattern = np.repeat(np.arange(len(markers)), counts)
     pulse = np.arange(len(pattern)) - starts[pattern]
@@ -145,3 +147,39 @@ def _gap_fails(state: State, track: Track, reading: Pattern, depth: int) -> bool
     pattern = state.patterns[reading.pattern]
     gap_us = pattern.gaps_us[(reading.pulse - 1 - depth) % pattern.pulses]
     return bool(abs(past(state, track, depth).gap_us - gap_us) > LOOSE * tolerance_us(state, gap_us))
+
+
+@compiled
+def _holds_but_for_misses(state: State, track: Track, pattern: Pattern, pulse: int) -> bool:
+    """Whether every blink of twice the usual number is the pattern's, and each of the pattern's is among them."""
+    unseen, misses, error_us = (1 << pattern.pulses) - 1, 0, 0.0
+    for back in range(2 * pattern.needed):
+        gap_us = past(state, track, back).gap_us
+        allowed_us = LOOSE * tolerance_us(state, gap_us)
+        error_us, misses = error_us + gap_us, misses - 1
+        while error_us > allowed_us and misses < pattern.needed:
+            pulse = pulse - 1 if pulse else pattern.pulses - 1
+            error_us, misses = error_us - pattern.gaps_us[pulse], misses + 1
+        if abs(error_us) > allowed_us:
+            return False
+        unseen &= ~(1 << pulse)
+        error_us /= 2  # half is this blink's own jitter, which the next gap gives back
+    return not unseen
+
+
+@compiled
+def classify_patchy(state: State, track: Track) -> tuple[int, int]:
+    """As `classify`, for a code so faint that no period is seen whole. Only one pattern may fit."""
+    found, pulse, index = NONE, 0, 0
+    while index < state.reading_count:
+        reading, depth = state.readings[index], 0
+        while depth < WHOLE_GAPS and not _gap_fails(state, track, reading, depth):
+            depth += 1
+        index = reading.skips[depth] if depth < WHOLE_GAPS else index + 1
+        pattern = state.patterns[reading.pattern]
+        readable = depth == WHOLE_GAPS and pattern.pulses >= LEAST_CODE_PULSES and track.blinks >= 2 * pattern.needed
+        if readable and _holds_but_for_misses(state, track, pattern, reading.pulse):
+            if found != NONE:
+                return NONE, 0
+            found, pulse = reading.pattern, reading.pulse
+    return found, pulse

@@ -1,7 +1,7 @@
 """Patterns as the tracker sees them: the gaps between rising edges, and each pulse's width."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,16 +13,21 @@ GAP_RESOLUTION_US = 20
 WIDTH_RESOLUTION_US = 200  # falling edges are the less reliable ones
 
 
-def pulses_of(pattern_us: Sequence[int]) -> NDArray[np.int64]:
-    """Rows of gap and width, over the shortest stretch that repeats."""
-    pairs = [(on + off, on) for on, off in zip(pattern_us[::2], pattern_us[1::2], strict=True)]
-    count = next(count for count in range(1, len(pairs) + 1) if pairs[count:] + pairs[:count] == pairs)
-    return np.array(pairs[:count], np.int64)
+def shortest_cycle(pattern_us: Sequence[int]) -> Sequence[int]:
+    for length in range(2, len(pattern_us) // 2 + 1, 2):
+        if len(pattern_us) % length == 0 and pattern_us[length:] == pattern_us[:-length]:
+            return pattern_us[:length]
+    return pattern_us
+
+
+def pulses_of(times_us: Iterable[int]) -> NDArray[np.int64]:
+    """On and off times as rows of gap and width."""
+    return np.fromiter(times_us, np.int64).reshape(-1, 2).cumsum(1)[:, ::-1]
 
 
 def refuse_lookalikes(patterns_us: Mapping[int, Sequence[int]]) -> None:
     """Raise InputError if two patterns, started anywhere, stay within clock error and timing noise of each other."""
-    pulses = {number: pulses_of(pattern_us) for number, pattern_us in patterns_us.items()}
+    pulses = {number: pulses_of(shortest_cycle(pattern_us)) for number, pattern_us in patterns_us.items()}
     for group in _with_like_gaps(pulses):
         length = 2 * max(len(pulses[number]) for number in group)  # two cycles that agree for so long always do
         repeated = np.array([np.resize(pulses[number], (length, 2)) for number in group])

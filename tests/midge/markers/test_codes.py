@@ -6,7 +6,7 @@ import pytest
 
 import midge
 from midge.markers import tracks
-from midge.markers.classification import classify
+from midge.markers.classification import classify, classify_patchy
 from midge.markers.codes import Marker, as_markers, code_book, codes_toml, read_codes
 
 
@@ -50,6 +50,8 @@ def ids_read(states, streams):
             blink = tracks.past(state, track, 0)
             blink.gap_us, blink.width_us = gap_us, 150
             pattern = classify(state, track)[0] if track.blinks >= 8 else -1
+            if pattern < 0 and track.blinks >= 16:
+                pattern = classify_patchy(state, track)[0]
             if pattern >= 0:
                 least, most = min(least, pattern), max(most, pattern)
         read[index] = least, most
