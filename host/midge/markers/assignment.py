@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from midge.markers import learning, motion, phase, tracks
-from midge.markers.classification import classify
+from midge.markers.classification import classify, classify_patchy
+from midge.markers.flashes import DISC_PIXELS
 from midge.markers.state import NONE, Flash, State, Track, compiled
 
 LEAST_FIRST_PIXELS, MOST_RADIUS_PX = 3, 100.0
@@ -14,6 +15,7 @@ GATE = 3.5  # standard deviations
 SIZE_RATIO = 3.0  # by which an LED's flashes may differ
 SMALL_REACH_PX, LARGE_PIXELS, LATELY_US = 14.0, 100.0, 5000
 MIXED_GAIN = 0.1  # how much a flash with other light in it counts toward the size
+MOST_MISSES = 3  # since a track last had a flash to itself; after more, it may not share one
 ODD_PX2 = 0.5  # no smaller residual is an outlier
 
 
@@ -93,6 +95,23 @@ def _offer_to_locked(state: State, track: Track, flash: Flash, near: int) -> boo
 
 
 @compiled
+def _offer_to_all_locked(state: State, flash: Flash, near: int) -> bool:
+    """Some blinks of another LED always fit. A track that lives on those alone would follow that LED away."""
+    takers, taker = 0, NONE
+    for suspects in (False, True):
+        for index in range(near):
+            track = state.tracks[state.near[index]]
+            in_turn = track.pattern != NONE and (track.misses > MOST_MISSES) == suspects
+            if in_turn and _offer_to_locked(state, track, flash, near):
+                takers, taker = takers + 1, track.slot
+        if takers:
+            break
+    if takers == 1:
+        state.tracks[taker].misses = 0
+    return takers > 0
+
+
+@compiled
 def _is_fragment(state: State, track: Track, flash: Flash, known: bool) -> bool:
     """Whether a track may be only the late or loose pixels of another LED: one nearby, or a large one further off."""
     if _is_outranked(state, track, flash, known, tracks.find_near(state, flash, SMALL_REACH_PX, track.size / 2)):
@@ -127,6 +146,8 @@ def _identify(state: State, track: Track, flash: Flash) -> None:
     repeats = learning.extract_pattern(state, track) if state.learn else 0
     if repeats or track.blinks >= state.least_needed:
         pattern, pulse, depth = classify(state, track)
+        if pattern == NONE and not repeats and track.size < DISC_PIXELS and track.blinks >= 2 * state.least_needed:
+            pattern, pulse = classify_patchy(state, track)
         unknown = repeats > depth and depth < state.deepest  # else it may yet prove to be a registered pattern
         if pattern == NONE and unknown:
             pattern, pulse = learning.recall(state, track, repeats)
@@ -167,12 +188,8 @@ def _cheapest(state: State, flash: Flash, near: int) -> tuple[int, bool]:
 @compiled
 def assign(state: State, flash: Flash) -> None:
     """To every track that expects it; else to the cheapest, as a blink out of turn; else to a new track."""
-    near, expected = tracks.find_near(state, flash, 1 + _reach_px(flash.radius_px), 0.0), False
-    for index in range(near):
-        track = state.tracks[state.near[index]]
-        if track.pattern != NONE:
-            expected |= _offer_to_locked(state, track, flash, near)
-    if expected:
+    near = tracks.find_near(state, flash, 1 + _reach_px(flash.radius_px), 0.0)
+    if _offer_to_all_locked(state, flash, near):
         return
     slot, afterglow = _cheapest(state, flash, near)
     if slot == NONE:

@@ -4,18 +4,24 @@ import math
 
 import numpy as np
 
+from midge.markers.classification import LEAST_CODE_PULSES
 from midge.markers.patterns import CLOCK_ERROR
 from midge.markers.state import HISTORY, MAX_LEARNED, NONE, Pattern, State, Track, compiled
 from midge.markers.tracks import LEAST_LEARNED_PIXELS, LONGEST_LEARNED_US, overlap, past
 
-MOST_PULSES, LEAST_CODE_PULSES = 12, 4
+MOST_PULSES = 12
+GAPPY_PERIODS = 4  # for which a square wave must lose the same blinks, to be a pattern of its own
 LEAST_SOLIDITY = 0.6
 SHORTEST_PERIOD_US = 450
 FIRST_SPAN_US = 10_000  # that a track must repeat for, if it has done so from its start; else the longest period
 MAINS_PERIODS_US = (1e6 / 100, 1e6 / 120)
 MAINS_ERROR, FAINT_PIXELS = 0.015, 6
+DIM_RATIO, DIM_LAG_US = 1.4, 300  # pixels answer dim light later, so a track that is this much smaller may lag
 OUTSHINES = 1.1  # the ratio of sizes from which the larger of two tracks in step is the LED
 REFLECTION_COST_PX = 50.0  # a class that was last seen closer than this explains a track better than a reflection
+REFLECTION_UNLIKENESS = 0.6  # beyond this, a track in step is another LED with another duty
+STRAYED_GUESSES = 2  # blinks in a row that were mixed with other light
+UNLIKE_COST_PX = 500.0  # a pattern that only just fits counts as this much further away
 SCRATCH = -1  # the last class holds the pattern that is being extracted
 
 
@@ -26,8 +32,8 @@ def jitter_us(gap_us: float) -> float:
 
 
 @compiled
-def _same_width(one_us: float, other_us: float) -> bool:
-    return abs(one_us - other_us) <= 130 + 0.2 * max(one_us, other_us)
+def _width_unlikeness(one_us: float, other_us: float) -> float:
+    return abs(one_us - other_us) / (130 + 0.2 * max(one_us, other_us))
 
 
 @compiled
@@ -40,7 +46,7 @@ def _repeats_for(state: State, track: Track, lag: int, limit: int) -> tuple[int,
             later = past(state, track, count % lag)
             if abs(blink.gap_us - later.gap_us) > jitter_us(later.gap_us):
                 break
-            if not _same_width(blink.width_us, later.width_us):
+            if _width_unlikeness(blink.width_us, later.width_us) > 1:
                 break
         count, span_us = count + 1, span_us + blink.gap_us
     return count, span_us
@@ -75,6 +81,26 @@ def _extract(state: State, track: Track, pattern: Pattern, pulses: int, count: i
 
 
 @compiled
+def _unlikeness(one: Pattern, other: Pattern, offset: int) -> float:
+    """The worst difference in a gap or a width, when the first starts `offset` pulses on. Up to 1 is the same."""
+    worst = 0.0
+    for pulse in range(max(one.pulses, other.pulses)):
+        mine, theirs = (pulse + offset) % one.pulses, pulse % other.pulses
+        gap = abs(one.gaps_us[mine] - other.gaps_us[theirs]) / jitter_us(other.gaps_us[theirs])
+        worst = max(worst, gap, _width_unlikeness(one.widths_us[mine], other.widths_us[theirs]))
+    return worst
+
+
+@compiled
+def _fewest_pulses(pattern: Pattern) -> int:
+    """One late blink can rule out the true period and spare a multiple of it. The averaged pattern shows that."""
+    for pulses in range(1, pattern.pulses // 2 + 1):
+        if pattern.pulses % pulses == 0 and _unlikeness(pattern, pattern, pulses) <= 1:
+            return pulses
+    return int(pattern.pulses)
+
+
+@compiled
 def is_mains(pattern: Pattern, doubt_us: float, faint: bool) -> bool:
     """Whether every gap is a cycle of a lamp, or some cycles that went unseen. Of a faint lamp, all may be so."""
     for mains_us in MAINS_PERIODS_US:
@@ -89,20 +115,20 @@ def is_mains(pattern: Pattern, doubt_us: float, faint: bool) -> bool:
 
 
 @compiled
-def _offset(known: Pattern, seen: Pattern, count: int) -> int:
-    """The pulse of `known` that pulse 0 of `seen` is, or NONE if they differ."""
+def _align(known: Pattern, seen: Pattern, count: int) -> tuple[int, float]:
+    """The pulse of `known` that pulse 0 of `seen` is, and their unlikeness.
+
+    Pulses that barely differ may have been told apart one time and not the other, so one period may be several.
+    """
     doubt_us = 2 * jitter_us(0.0) * seen.pulses / count
-    if known.pulses != seen.pulses or abs(known.period_us - seen.period_us) > 0.01 * seen.period_us + doubt_us:
-        return NONE
-    for offset in range(seen.pulses):
-        same = True
-        for pulse in range(seen.pulses):
-            other = (pulse + offset) % seen.pulses
-            same &= abs(known.gaps_us[other] - seen.gaps_us[pulse]) <= jitter_us(seen.gaps_us[pulse])
-            same &= _same_width(known.widths_us[other], seen.widths_us[pulse])
-        if same:
-            return offset
-    return NONE
+    period = abs(known.period_us * seen.pulses / known.pulses - seen.period_us) / (0.01 * seen.period_us + doubt_us)
+    best, least = 0, np.inf
+    if period <= 1 and max(known.pulses, seen.pulses) % min(known.pulses, seen.pulses) == 0:
+        for offset in range(known.pulses):
+            unlikeness = _unlikeness(known, seen, offset)
+            if unlikeness < least:
+                best, least = offset, unlikeness
+    return best, max(least, period)
 
 
 @compiled
@@ -128,6 +154,20 @@ def in_step_us(state: State, one: Track, other: Track) -> float:
 
 
 @compiled
+def is_in_step(state: State, one: Track, other: Track, within_us: float) -> bool:
+    small, large = (one, other) if one.size < other.size else (other, one)
+    most_us = min(DIM_LAG_US, state.patterns[one.pattern].period_us / 4) * (large.size > DIM_RATIO * small.size)
+    return bool(-within_us <= in_step_us(state, small, large) <= max(within_us, most_us))
+
+
+@compiled
+def has_strayed(owner: Track, track: Track) -> bool:
+    """Whether the owner has gone off on another LED's light, since its own LED is to be seen clearly over here."""
+    is_clear = not track.reflection and DIM_RATIO * track.size > owner.size
+    return bool(is_clear and owner.guesses >= STRAYED_GUESSES and not overlap(owner, track))
+
+
+@compiled
 def _free_class(state: State, track: Track) -> int:
     """A class never used, or else the one longest unseen, if no track follows it."""
     if state.learned < MAX_LEARNED - 1:
@@ -143,24 +183,25 @@ def _free_class(state: State, track: Track) -> int:
 
 @compiled
 def recall(state: State, track: Track, count: int) -> tuple[int, int]:
-    """Of the classes like the pattern just extracted, the nearest that is free, or one that this track reflects."""
+    """Of the classes like the pattern just extracted, the best that is free, or one that this track reflects."""
     seen, best, best_pulse, least = state.patterns[SCRATCH], NONE, 0, np.inf
     for index in range(state.registered, state.registered + state.learned):
         known = state.patterns[index]
-        pulse = _offset(known, seen, count)
-        if pulse == NONE:
+        pulse, unlikeness = _align(known, seen, count)
+        if unlikeness > 1:
             continue
         cost = math.hypot(known.latest.x - track.x, known.latest.y - track.y)
         if is_held(state, index, track):
             track.pattern, track.pulse, track.due_us = index, pulse, track.blink_us
             owner = state.tracks[known.owner]
-            in_step = abs(in_step_us(state, track, owner)) < jitter_us(known.period_us) / 2
+            in_step = is_in_step(state, track, owner, jitter_us(known.period_us) / 2)
             unequal = max(track.size, owner.size) > OUTSHINES * min(track.size, owner.size)
             track.pattern = NONE
-            if not overlap(owner, track):
-                cost = REFLECTION_COST_PX if in_step and unequal else np.inf
+            if not (overlap(owner, track) or (in_step and has_strayed(owner, track))):
+                cost = REFLECTION_COST_PX if in_step and unequal and unlikeness < REFLECTION_UNLIKENESS else np.inf
         if cost >= REFLECTION_COST_PX and is_mains(known, 0.0, False):
             continue  # all lamps blink alike and in step, so only its place tells a lamp
+        cost += UNLIKE_COST_PX * unlikeness**2
         if cost < least:
             best, best_pulse, least = index, pulse, cost
     return best, best_pulse
@@ -181,6 +222,20 @@ def _is_misread_code(state: State, seen: Pattern) -> bool:
 
 
 @compiled
+def _is_gappy_square_wave(seen: Pattern) -> bool:
+    """As when a passing LED hides every so many blinks."""
+    shortest_us = seen.longest_gap_us
+    for pulse in range(seen.pulses):
+        shortest_us = min(shortest_us, seen.gaps_us[pulse])
+    for pulse in range(seen.pulses):
+        gap_us = seen.gaps_us[pulse]
+        off_beat = abs(gap_us - shortest_us * round(gap_us / shortest_us)) > jitter_us(gap_us)
+        if off_beat or _width_unlikeness(seen.widths_us[pulse], seen.widths_us[0]) > 1:
+            return False
+    return bool(seen.pulses > 1)
+
+
+@compiled
 def extract_pattern(state: State, track: Track) -> int:
     """If the track repeats as a marker would, put its pattern in the scratch class. Returns over how many gaps."""
     if track.size < LEAST_LEARNED_PIXELS or track.solidity < LEAST_SOLIDITY:
@@ -190,8 +245,12 @@ def extract_pattern(state: State, track: Track) -> int:
         return 0
     seen = state.patterns[SCRATCH]
     _extract(state, track, seen, pulses, count)
-    doubt_us = 2 * jitter_us(seen.longest_gap_us) * pulses / count
+    if _fewest_pulses(seen) < pulses:
+        _extract(state, track, seen, _fewest_pulses(seen), count)
+    doubt_us = 2 * jitter_us(seen.longest_gap_us) * seen.pulses / count
     if state.reject_mains and is_mains(seen, doubt_us, track.size < FAINT_PIXELS):
+        return 0
+    if count < GAPPY_PERIODS * seen.pulses and _is_gappy_square_wave(seen):
         return 0
     in_range = SHORTEST_PERIOD_US <= seen.period_us <= LONGEST_LEARNED_US
     return count if in_range and not _is_misread_code(state, seen) else 0

@@ -6,14 +6,15 @@ and shrinks with those that come on time. It gives rows only while the doubt is 
 
 from midge.markers import motion, tracks
 from midge.markers.classification import LOOSE, tolerance_us
-from midge.markers.learning import OUTSHINES, in_step_us, is_held, jitter_us
+from midge.markers.learning import OUTSHINES, has_strayed, in_step_us, is_held, is_in_step, jitter_us
 from midge.markers.patterns import CLOCK_ERROR
 from midge.markers.state import NONE, Flash, State, Track, compiled
 
 TRUSTED_DOUBT, UNSEEN_DOUBT, STRAY_DOUBT, FATAL_DOUBT = 1, 4, 2, 6
-STRAY_DECAY, FATAL_STRAYS = 0.97, 3.5  # one stray blink in every 10 means another pattern
+STRAY_DECAY, FATAL_STRAYS = 0.97, 3.0  # one stray blink in every 13 means another pattern
 COAST_US = 25_000
 MOST_GUESSES = 400
+MOST_SILENCES = 6  # clean blinks in a row that leave the doubt high: the LED blinks only a part of this pattern
 PHASE_GAIN, PATTERN_GAIN, RATE_SPAN_US = 0.5, 0.08, 20_000
 MOST_RATE_ERROR = 3 * CLOCK_ERROR
 IN_STEP_US, REFLECTION_BLINKS = 150, 5
@@ -37,7 +38,7 @@ def _await_next(state: State, track: Track) -> None:
 @compiled
 def lock(state: State, track: Track, pattern: int, pulse: int) -> None:
     track.pattern, track.pulse, track.due_us, track.rate = pattern, pulse, track.blink_us, 1.0
-    track.doubt = track.guesses = track.was_odd = track.strays = 0
+    track.doubt = track.guesses = track.misses = track.silences = track.was_odd = track.strays = 0
     _await_next(state, track)
 
 
@@ -62,6 +63,7 @@ def lateness_us(state: State, track: Track, flash: Flash) -> float:
     while flash.first_us > track.due_us + slack_us(state, track):
         _advance(state, track)
         track.doubt += track.doubt < UNSEEN_DOUBT
+        track.misses += 1
     return float(flash.onset_us - track.due_us)
 
 
@@ -90,8 +92,9 @@ def confirm(state: State, track: Track, flash: Flash, clean: bool) -> None:
     track.strays *= STRAY_DECAY
     track.guesses = 0 if clean else track.guesses + 1
     track.doubt = max(min(track.doubt, UNSEEN_DOUBT) - 1, 0)
+    track.silences = track.silences + clean if track.doubt > TRUSTED_DOUBT else 0
     _await_next(state, track)
-    if abs(track.rate - 1) > MOST_RATE_ERROR or track.guesses > MOST_GUESSES:
+    if abs(track.rate - 1) > MOST_RATE_ERROR or track.guesses > MOST_GUESSES or track.silences > MOST_SILENCES:
         unlock(state, track)
 
 
@@ -115,15 +118,17 @@ def _may_speak(state: State, track: Track) -> bool:
         return True
     owner = state.tracks[max(pattern.owner, 0)]
     if is_held(state, track.pattern, track):
-        lag_us = in_step_us(state, track, owner)
-        if abs(lag_us) > IN_STEP_US:
+        if not is_in_step(state, track, owner, IN_STEP_US):
             if track.pattern >= state.registered and not tracks.overlap(track, owner):
                 unlock(state, track)  # it has a clock of its own, so it is owed an id of its own
             return False
         seen_apart = not (tracks.overlap(track, owner) or owner.guesses or track.guesses or owner.doubt)
         settled = track.reflection == REFLECTION_BLINKS or owner.blinks > SETTLED_BLINKS
         ratio = SETTLED_OUTSHINES if settled else OUTSHINES
-        if track.size < ratio * owner.size or lag_us > IN_STEP_US / 10:  # dimmer light is also answered later
+        lags = in_step_us(state, track, owner) > IN_STEP_US / 10  # dimmer light is also answered later
+        if not track.guesses and has_strayed(owner, track):
+            owner.expires_us = 0.0
+        elif track.size < ratio * owner.size or lags:
             track.reflection += seen_apart and track.reflection < REFLECTION_BLINKS
             return False
         owner.reflection = REFLECTION_BLINKS * seen_apart

@@ -57,7 +57,8 @@ TRACK = _record(
     "p00 p01 p02 p11 p12 p22 jerk drift_x drift_y "  # see motion.py
     "blink_us blink_x blink_y glow_us solidity "  # of its last blink, and of any flash since
     "due_us rate strays",  # see phase.py
-    integers="slot district previous next blinks first_pixel pattern pulse doubt guesses was_odd reflection relearning",
+    integers="slot district previous next blinks first_pixel pattern pulse doubt guesses misses silences was_odd "
+    "reflection relearning",
 )
 BLINK = _record(gap_us="f4", width_us="f4")  # the time since the blink before, and how long that one lasted
 PATTERN = _record(

@@ -192,3 +192,81 @@ def test_an_led_that_suddenly_dims_is_soon_found_again():
     rows = rows_of(scene_of(bright, dim).events())
     assert set(rows["id"]) == {8}
     assert np.diff(rows["t_us"], append=100_000).max() < 10_000
+
+
+def with_pulses(whole, change):
+    return replace(whole, edges_us=change(whole.edges_us.reshape(-1, 2).copy()).ravel())
+
+
+def test_a_faint_code_is_read_though_no_period_is_seen_whole():
+    faint = [led(BOOK[100 * n], 20 + 25 * n, radius_px=1.5) for n in range(6)]
+    scene = scene_of(*(with_pulses(one, lambda pulses: np.delete(pulses, np.s_[::7], 0)) for one in faint))
+    check(scene, delay_ms=12)
+
+
+@pytest.mark.parametrize("fault", ["late", "missed"])
+def test_a_square_wave_with_a_bad_start_is_learned_as_itself(fault):
+    def spoil(pulses):
+        if fault == "missed":
+            return np.delete(pulses, [4, 9], 0)
+        pulses[[3, 7, 11]] += [[42.5], [85], [42.5]]
+        return pulses
+
+    rows = rows_of(scene_of(with_pulses(led(Marker(-1, (450, 550))), spoil)).events())
+    assert set(rows["id"]) == {-1}
+    assert rows["period_us"] == pytest.approx(1000, rel=0.01)
+
+
+def test_two_like_patterns_that_change_places_unseen_keep_their_ids():
+    def jumper(marker, before, after):
+        return replace(
+            led(marker, hidden_us=[(50_000, 100_000)]), path=lambda t: (np.where(t < 75_000, before, after), 60)
+        )
+
+    one, other = jumper(Marker(-1, (2600, 690)), 40, 120), jumper(Marker(-2, (2250, 1100)), 120, 40)
+    check(scene_of(one, other, duration_us=200_000), delay_ms=15)
+
+
+def test_pulses_that_barely_differ_keep_their_id_whether_or_not_they_are_told_apart():
+    before = led(Marker(-1, (2300, 1100, 1600, 1800)), hidden_us=[(50_000, 10**6)])
+    after = led(Marker(-1, (2200, 1200, 1700, 1700)), since_us=100_000)
+    rows = rows_of(scene_of(before, after, duration_us=150_000).events())
+    assert set(rows["id"]) == {-1}
+    assert rows["t_us"][-1] > 140_000
+
+
+@pytest.mark.parametrize("marker", [BOOK[40], Marker(-1, (700, 900))], ids=["book", "learned"])
+def test_a_dim_reflection_that_is_answered_late_stays_silent(marker):
+    late = with_pulses(led(marker, y=90, radius_px=2), lambda pulses: pulses + 200)
+    rows = rows_of(scene_of(led(marker, y=40, hidden_us=[(50_000, 80_000)]), late).events())
+    assert rows["y"] == pytest.approx(40, abs=0.5)
+
+
+def test_leds_in_step_with_unlike_duties_are_no_reflections():
+    one, other = led(Marker(-1, (350, 350)), 40, phase=0), led(Marker(-2, (540, 160)), 120, phase=0, radius_px=2.4)
+    check(scene_of(one, other), delay_ms=15)
+
+
+def test_a_track_does_not_ride_away_on_the_led_that_it_crossed():
+    """The small LED goes dark under the large one, on whose blinks six of its own eight fall."""
+    small = led(BOOK[762], 60, vx=300, phase=0, radius_px=2.5, hidden_us=[(40_000, 10**6)])
+    large = with_pulses(led(BOOK[762], 48, vx=600, phase=0), lambda pulses: pulses[np.arange(len(pulses)) % 4 != 3])
+    thinned = Marker(5000, tuple(np.diff(large.edges_us[:13]).astype(int).tolist()))
+    rows = rows_of(scene_of(small, large, duration_us=120_000).events(), codes=[BOOK[762], thinned])
+    assert set(rows["id"]) == {762, 5000}
+    assert rows["t_us"][rows["id"] == 762].max() < 55_000
+
+
+@pytest.mark.parametrize(("px_per_ms", "back_us"), [(0.25, 70_000), (0.5, 60_000)], ids=["stolen", "swapped"])
+def test_an_id_returns_to_its_led_from_one_whose_blinks_include_its_own(px_per_ms, back_us):
+    def path(y_of_ms):
+        return lambda t: (60 + 0.0003 * t, 60 + y_of_ms(t / 1000))
+
+    slow, fast = Marker(1, (500, 2500)), Marker(2, (500, 500))
+    leaving = led(slow, phase=0, radius_px=2.5, hidden_us=[(45_000, back_us)])
+    leaving = replace(leaving, path=path(lambda ms: np.maximum(ms - 45, 0) / 2))
+    coming = replace(led(fast, phase=0), path=path(lambda ms: np.minimum(ms - 40, 0) * px_per_ms))
+    rows = rows_of(scene_of(leaving, coming, duration_us=130_000).events(), codes=[slow, fast])
+    late = rows[(rows["id"] == 1) & (rows["t_us"] > 95_000)]
+    assert len(late) > 10
+    assert (late["y"] > 80).all()
