@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from midge.intruders.geometry import gap, highest, is_inside, larger, length, lowest, squared
+from midge.intruders.geometry import gap, highest, is_inside, larger, length, lowest, smaller, squared
 from midge.intruders.history import Cells, Past, drift_at, slot
 from midge.intruders.jit import kernel, step
 from midge.intruders.priority import Clusters
@@ -29,7 +29,8 @@ def _reaches(track: Any, cluster: Any) -> bool:
         return False
     centre, size = _box(cluster)
     apart = gap(seen_centre(track), track["size"] + smear(track), centre, size)
-    return larger(apart) < max(GATE, 0.2 * larger(track["size"]))
+    margin = min(0.2 * larger(track["size"]), smaller(track["size"]))  # or a line would swallow what passes near it
+    return larger(apart) < max(GATE, margin)
 
 
 @step
@@ -58,7 +59,7 @@ def _join_parts(tracks: Tracks) -> None:
             part = tracks[other]
             if other == place or not _is_steady(part) or _outranks(part, elder):
                 continue
-            girth = max(min(elder["size"].real, elder["size"].imag), min(part["size"].real, part["size"].imag))
+            girth = max(smaller(elder["size"]), smaller(part["size"]))
             upright = elder["size"].imag > 1.8 * elder["size"].real  # people walk side by side
             apart = larger(gap(part["centre"], part["size"], elder["centre"], elder["size"]))
             tolerance = 0.6 if part["age_ticks"] < SETTLED_TICKS else 0.2

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from midge.intruders.background import MEASURE_EVERY_TICKS
 from midge.intruders.feature_tracker import CONSISTENT_LENGTH, Features
-from midge.intruders.geometry import ORIGIN, gap, is_inside, larger, length
+from midge.intruders.geometry import ORIGIN, gap, is_inside, larger, length, smaller
 from midge.intruders.history import DEPTH_TICKS, WINDOW_TICKS, Cells, Past, drift_at, longest_lag, slot
 from midge.intruders.jit import kernel, step
 from midge.intruders.matching import REACH, SIDE, peak, vote
@@ -20,11 +20,13 @@ FIRST_LAG_TICKS, MAX_LAG_TICKS = 5, DEPTH_TICKS - MEASURE_EVERY_TICKS
 MAX_VOTERS, MIN_ENERGY, STRONG_WEIGHT = 64, 24, 60.0
 MAX_DEPTH_RATIO = 5.0
 MIN_MATCH, GOOD_MATCH, RIGID_MATCH = 0.2, 0.35, 0.74  # as shares of a perfect match
-MAX_SHOULDER = 0.7  # as a share of the peak
+MAX_SHOULDER, MAX_FAR_SHOULDER = 0.7, 0.5  # as shares of the peak
 # What one tick adds to the evidence. A strong track that moves by itself adds up to FOR.
 FOR, FAINT, UNCLEAR, AGAINST = 1.3, -0.15, -0.3, -1.0
 TO_CONFIRM, MAX_EVIDENCE = 4.0, 20.0
 MIN_CORNERS, MIN_TRAVEL, MIN_AGE_TICKS = 4, 2.5, 7
+BEYOND_DOUBT = 12.0  # the evidence at which a compact thing needs no corners
+MAX_COMPACT, MAX_ASPECT = 32.0, 2.0  # a thing is compact up to this many cells, or this many times its width
 _TRAVEL_MEMORY = 0.985
 _RECHECK_TICKS = 4  # a track whose evidence is full is checked only this often
 
@@ -50,15 +52,22 @@ def _match(track: Any, place: int, cells: Cells, past: Past, lag: int, votes: Vo
 
 
 @step
-def _shoulder(votes: Votes, row: int, column: int, speed: float) -> float:
-    """The score beside the peak, which is nearly as high as the peak for a patch of light.
-
-    An edge is smeared by its speed, so the faster it is, the further aside this looks.
-    """
-    reach = min(1 + int(speed), REACH)
+def _shoulder(votes: Votes, row: int, column: int, reach: int) -> float:
     across = votes[row, max(column - reach, 0)] + votes[row, min(column + reach, SIDE - 1)]
     down = votes[max(row - reach, 0), column] + votes[min(row + reach, SIDE - 1), column]
     return float(min(across, down) / 2)
+
+
+@step
+def _is_sharp(votes: Votes, row: int, column: int, speed: float) -> bool:
+    """Whether the score falls beside the peak. For a patch of light it stays nearly as high.
+
+    An edge is smeared by its speed, so the faster it is, the further aside this looks. A strong edge is wider still,
+    since it fills the cells that it touches, but its score then falls steeply.
+    """
+    near = _shoulder(votes, row, column, min(1 + int(speed), REACH))
+    far = _shoulder(votes, row, column, min(2 + int(speed), REACH))
+    return bool(near < MAX_SHOULDER * votes[row, column] or far < MAX_FAR_SHOULDER * votes[row, column])
 
 
 @step
@@ -118,7 +127,7 @@ def _verdict(
     _learn(track, lag, shift, best / perfect, still < 0.7 * best)
     if still > 0.8 * best and length(own) * lag > MIN_MOVE:
         return AGAINST
-    sharp = best > MIN_MATCH * perfect and _shoulder(votes, row, column, length(moved) / lag) < MAX_SHOULDER * best
+    sharp = best > MIN_MATCH * perfect and _is_sharp(votes, row, column, length(moved) / lag)
     same_way = (found * own.conjugate()).real > 0.4 * length(found) * length(own)
     if not (sharp and same_way and still < 0.5 * best and length(found) > MIN_MOVE):
         return UNCLEAR
@@ -167,6 +176,17 @@ def _take_lost_id(tracks: Tracks, track: Any) -> int:
     return int(tracks[best]["id"])
 
 
+@step
+def _corners_needed(track: Any) -> float:
+    """A faint thing has few, and a bright one crowds them out of the tracker, so evidence may stand in for them.
+
+    A long, thin thing needs one for each further cell of its length: without them it is a line, such as a horizon.
+    """
+    doubt = (BEYOND_DOUBT - track["evidence"]) / (BEYOND_DOUBT - TO_CONFIRM)
+    compact_length = max(MAX_COMPACT, MAX_ASPECT * smaller(track["size"]))
+    return float(max(MIN_CORNERS * doubt, larger(track["size"]) - compact_length))
+
+
 @kernel
 def confirm(tracks: Tracks, features: Features, cell_px: int, gamma: float, last_id: int) -> int:
     """Count the candidates' corners, give ids to those that have shown enough, and return the highest id so far."""
@@ -179,7 +199,7 @@ def confirm(tracks: Tracks, features: Features, cell_px: int, gamma: float, last
             track["corners"] += near and feature["length"] >= CONSISTENT_LENGTH * gamma
         track["confirmed"] = (
             track["evidence"] >= TO_CONFIRM
-            and track["corners"] >= MIN_CORNERS * gamma
+            and track["corners"] >= _corners_needed(track) * gamma
             and length(track["travel"]) >= MIN_TRAVEL
             and track["age_ticks"] >= MIN_AGE_TICKS
         )

@@ -49,6 +49,11 @@ def larger(point: complex) -> float:
 
 
 @step
+def smaller(point: complex) -> float:
+    return min(point.real, point.imag)
+
+
+@step
 def lowest(point: complex, other: complex) -> complex:
     return complex(min(point.real, other.real), min(point.imag, other.imag))
 

@@ -5,7 +5,9 @@ import numpy as np
 import midge
 from midge.events import from_columns
 from midge.intruders.scoring import score
+from midge.sim.film import film
 from midge.sim.intruders import IntruderScene
+from midge.sim.sensor import Sensor
 
 SIZE = (240, 180)
 
@@ -19,6 +21,14 @@ def simulated(kind, seed=0, size=SIZE, duration_s=2.5, **options):
 
 def scored(scene, events, **options):
     return score(midge.IntruderMonitor(scene.width, scene.height, **options).process(events), scene.truth())
+
+
+def filmed(log_light, duration_s=1.0):
+    """The events of `log_light(z, t_s)`, where z is x + iy for every pixel."""
+    z = np.add.outer(1j * np.arange(SIZE[1]), np.arange(SIZE[0])).astype(np.complex64)
+    frames = (log_light(z, t_s).astype(np.float32) for t_s in np.arange(0, duration_s, 0.004))
+    sensor = Sensor(*SIZE, threshold=0.25, noise_hz=1, time_constant_us=2000)
+    return np.concatenate(list(film(sensor, frames, 4000, np.random.default_rng(0))))
 
 
 def noise(count, size, duration_us, seed=0):

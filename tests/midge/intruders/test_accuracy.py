@@ -5,7 +5,7 @@ import midge
 from midge.events import from_columns
 from midge.intruders.scoring import score
 from midge.sim.intruders import TRUTH_DTYPE
-from tests.midge.intruders.scenes import SIZE, merged, noise, scored, simulated
+from tests.midge.intruders.scenes import SIZE, filmed, merged, noise, scored, simulated
 
 # Precision, recall and accuracy: the paper's Table I, and a row for a panning camera.
 TARGETS = {
@@ -60,6 +60,34 @@ def test_storms_flashes_and_a_blinking_beacon_raise_no_alarm():
     storm = noise(1_000_000, SIZE, 300_000)
     storm["t"] += 1_200_000
     assert not len(midge.IntruderMonitor(*SIZE).process(merged(*flashes, *beacon * 4, storm)))
+
+
+def disc(z, centre, radius_px):
+    return np.clip(radius_px - abs(z - centre), 0, 1)
+
+
+@pytest.mark.parametrize("speed_px_per_s", [90, 190])
+def test_a_plain_dark_body_is_an_intruder_and_a_soft_spot_of_light_is_not(speed_px_per_s):
+    body = filmed(lambda z, t_s: -1.5 * disc(z, 30 + 90j + speed_px_per_s * t_s, 14))
+    spot = filmed(lambda z, t_s: np.log1p(2 * np.exp(-((abs(z - 30 - 90j - speed_px_per_s * t_s) / 11) ** 2))))
+    assert len(midge.IntruderMonitor(*SIZE).process(body)) > 80
+    assert not len(midge.IntruderMonitor(*SIZE).process(spot))
+
+
+def test_a_faint_intruder_needs_no_corners(monkeypatch):
+    monkeypatch.setattr(midge.CornerEventDetector, "detect", lambda _, events: np.zeros(len(events), bool))
+    assert (
+        len(midge.IntruderMonitor(*SIZE).process(filmed(lambda z, t_s: -0.5 * disc(z, 30 + 90j + 120 * t_s, 7)))) > 70
+    )
+
+
+def test_a_bare_horizon_is_no_intruder_and_swallows_none():
+    def scene(z, t_s):
+        return -1.5 * np.clip(z.imag - 40 - 25 * t_s, 0, 1) - disc(z, -50 + 90j + 130 * t_s, 8)
+
+    rows = midge.IntruderMonitor(*SIZE).process(filmed(scene))
+    assert len(rows) > 40
+    assert (rows["right"] - rows["left"]).max() < 30
 
 
 @pytest.mark.parametrize("kind", ["crossing", "occlusion"])
