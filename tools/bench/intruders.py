@@ -10,6 +10,7 @@ import midge
 from midge.events import Events
 from midge.intruders.packets import TICK_US
 from midge.intruders.scoring import score
+from midge.sim.intruder_kinds import KINDS
 from midge.sim.intruders import TRUTH_DTYPE, IntruderScene
 from tools.bench.inputs import recording, scene, unseen_photos
 from tools.bench.measure import Table
@@ -17,10 +18,11 @@ from tools.bench.measure import Table
 # The paper's Table I, from its own flights: precision, recall and accuracy.
 PAPER = {"daylight": "0.99, 0.97, 0.98", "night": "0.97, 0.96, 0.97", "multi": "0.96, 0.96, 0.95"}
 PAPER |= {"lighting": "0.97, 0.88, 0.91", "pan": ""}
-SEEDS = (2000, 2001, 2002)  # none of them was used to choose a constant
+SEEDS = range(10)  # the first few, whatever they score; as many as a minute allows
 GAMMAS = (0.05, 0.1, 0.2, 0.5, 1.0)
-DURATION_S = 3.0
-FIGURES = "precision, recall, accuracy, and the most id switches in a scene"
+DURATION_S = 2.0
+FIGURES = "precision, recall, accuracy"
+SUMMARY = ("Mean", "Worst scene", "Most id switches")
 
 
 class Case(NamedTuple):
@@ -46,14 +48,13 @@ def scores(cases: list[Case], **options: Any) -> NDArray[np.float64]:
     return np.array([score(m.process(case.events), case.truth) for m, case in zip(monitors, cases, strict=True)])
 
 
-def cell(cases: list[Case], **options: Any) -> str:
-    found = scores(cases, **options)
-    return ", ".join(f"{value:.3f}" for value in found[:, :3].mean(axis=0)) + f", {found[:, 3].max():.0f}"
+def figures(found: NDArray[np.float64]) -> str:
+    return ", ".join(f"{value:.3f}" for value in found[:3])
 
 
-def gamma_curve(name: str, cases: list[Case]) -> Iterator[list[object]]:
-    for preset in ("default", "paper"):
-        yield [name, preset, *(f"{scores(cases, gamma=gamma, preset=preset)[:, 2].mean():.2f}" for gamma in GAMMAS)]
+def summary(found: NDArray[np.float64]) -> list[object]:
+    """The mean, the least accurate scene, and the most id switches in one scene."""
+    return [figures(found.mean(axis=0)), figures(found[found[:, 2].argmin()]), f"{found[:, 3].max():.0f}"]
 
 
 def real(name: str, what: str) -> list[object]:
@@ -67,29 +68,36 @@ def real(name: str, what: str) -> list[object]:
 
 
 def tables() -> Iterator[Table]:
-    others = {kind: given(kind) for kind in PAPER}
-    rows: list[list[object]] = [[k, PAPER[k], cell([c]), cell([c], preset="paper")] for k, c in others.items()]
+    rows: list[list[object]] = []
+    for kind in PAPER:
+        found = [scores([given(kind)], preset=preset)[0] for preset in ("default", "paper")]
+        rows.append([kind, PAPER[kind], *(f"{figures(one)}, {one[3]:.0f}" for one in found)])
     header = ["Scene", "The paper, on its own flights", "midge", "midge --preset paper"]
-    yield Table(f"Intruders in scenes from another simulator: {FIGURES}", header, rows)
-    curves = list(gamma_curve("The five from another simulator", list(others.values())))
+    yield Table(f"Intruders in scenes from another simulator: {FIGURES}, id switches", header, rows)
 
-    photos, rows = unseen_photos(480, 360), []
-    for kind in (*PAPER, "crossing", "occlusion", "slow", "shake"):
+    photos, rows, firsts = unseen_photos(480, 360), [], []
+    for kind in KINDS:
         cases = [simulated(kind, seed, photos) for seed in SEEDS]
-        curves += gamma_curve(kind, cases) if kind in PAPER else []
-        empty = scores([simulated(kind, SEEDS[0], photos, empty=True)])[0, 2] if kind in PAPER else None
-        rows.append([kind, cell(cases), cell(cases, preset="paper"), "" if empty is None else f"{1 - empty:.0%}"])
-    header = ["Kind", "midge", "midge --preset paper", "midge's alarms with the intruders left out"]
-    yield Table(f"Intruders in {len(SEEDS)} scenes of each kind from `midge sim intruders`: {FIGURES}", header, rows)
-    header = ["Scenes", "Preset", *(f"γ = {gamma:g}" for gamma in GAMMAS)]
-    yield Table("Intruder accuracy by γ, on the same simulated scenes", header, curves)
+        firsts += cases[:1] if kind in PAPER else []
+        paper = figures(scores(cases, preset="paper").mean(axis=0)) if kind in PAPER else ""
+        empty = f"{1 - scores([simulated(kind, SEEDS[0], photos, empty=True)])[0, 2]:.0%}" if kind in PAPER else ""
+        rows.append([kind, *summary(scores(cases)), paper, empty])
+    header = ["Kind", *SUMMARY, "Mean, --preset paper", "Time with an alarm, in one empty scene"]
+    title = f"Intruders in {DURATION_S:g} s scenes from `midge sim intruders`, seeds {SEEDS[0]} to {SEEDS[-1]}"
+    yield Table(f"{title}: {FIGURES}", header, rows)
 
-    sizes = {(128, 128): list(PAPER), (640, 480): ["multi", "pan"], (1280, 720): ["multi"]}
     rows = [
-        ["{}×{}".format(*size), ", ".join(kinds), cell([simulated(kind, SEEDS[0], photos, size) for kind in kinds])]
-        for size, kinds in sizes.items()
+        [preset, *(f"{scores(firsts, gamma=gamma, preset=preset)[:, 2].mean():.2f}" for gamma in GAMMAS)]
+        for preset in ("default", "paper")
     ]
-    yield Table(f"Intruders by sensor size, simulated: {FIGURES}", ["Sensor", "Kinds", "midge"], rows)
+    header = ["Preset", *(f"γ = {gamma:g}" for gamma in GAMMAS)]
+    yield Table(f"Intruder accuracy by γ: the mean of the first five kinds, seed {SEEDS[0]}, simulated", header, rows)
+
+    rows = []
+    for size, kinds in {(128, 128): list(PAPER), (640, 480): ["pan"], (1280, 720): ["multi"]}.items():
+        cases = [simulated(kind, SEEDS[0], photos, size) for kind in kinds]
+        rows.append(["{}×{}".format(*size), ", ".join(kinds), *summary(scores(cases))])
+    yield Table(f"Intruders by sensor size, seed {SEEDS[0]}, simulated: {FIGURES}", ["Sensor", "Kinds", *SUMMARY], rows)
 
     recordings = {
         "road": "Three cars on a road, still camera",
