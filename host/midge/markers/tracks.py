@@ -85,7 +85,8 @@ def overlap(one: Track, other: Track) -> bool:
 @compiled
 def _keep_alive(state: State, track: Track) -> None:
     learnable = state.learn and track.size >= LEAST_LEARNED_PIXELS
-    track.expires_us = track.blink_us + 1.1 * max(state.longest_gap_us, LONGEST_LEARNED_US * learnable) + 300
+    gaps = 2 if track.blinks > 1 else 1  # once it is seen to blink, a track outlasts lost blinks
+    track.expires_us = track.blink_us + 1.1 * max(gaps * state.longest_gap_us, LONGEST_LEARNED_US * learnable) + 300
 
 
 @compiled

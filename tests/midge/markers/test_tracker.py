@@ -198,10 +198,12 @@ def with_pulses(whole, change):
     return replace(whole, edges_us=change(whole.edges_us.reshape(-1, 2).copy()).ravel())
 
 
-def test_a_faint_code_is_read_though_no_period_is_seen_whole():
-    faint = [led(BOOK[100 * n], 20 + 25 * n, radius_px=1.5) for n in range(6)]
-    scene = scene_of(*(with_pulses(one, lambda pulses: np.delete(pulses, np.s_[::7], 0)) for one in faint))
-    check(scene, delay_ms=12)
+@pytest.mark.parametrize("learn", [True, False])
+def test_a_faint_code_is_read_though_no_period_is_seen_whole(learn):
+    faint = [led(BOOK[1023 - 4 * n * n * n], 20 + 25 * n, radius_px=1.5) for n in range(6)]
+    scene = scene_of(*(with_pulses(one, lambda pulses: pulses[np.arange(len(pulses)) % 9 > 1]) for one in faint))
+    rows = check(scene, delay_ms=15, learn=learn)
+    assert np.array_equal(rows, rows_of(scene.events()))
 
 
 @pytest.mark.parametrize("fault", ["late", "missed"])
