@@ -23,17 +23,17 @@ class Server:
 
     def run(self) -> None:
         """Returns when someone types Ctrl-C, as mpremote does. Amid other bytes, 0x03 is a damaged frame's data."""
-        channel, after_silence = self._channel, True
+        channel, previous = self._channel, protocol.SILENCE
         while True:
             kind = channel.receive(protocol.QUIET_MS)
-            if kind == protocol.STRAY and after_silence:
-                if channel.last_byte[0] == RETURN:
-                    continue
-                if channel.last_byte[0] == CTRL_C:
-                    kind = channel.receive(protocol.QUIET_MS)  # after a damaged sync byte comes a letter
-                    if kind == protocol.SILENCE or (kind == protocol.STRAY and channel.last_byte[0] <= RETURN):
-                        return
-            after_silence = kind == protocol.SILENCE
+            if kind == protocol.STRAY and channel.last_byte[0] == RETURN and previous >= protocol.SILENCE:
+                previous = protocol.SILENCE  # a key, as no damaged frame came before it
+                continue
+            if kind == protocol.STRAY and channel.last_byte[0] == CTRL_C and previous == protocol.SILENCE:
+                kind = channel.receive(protocol.QUIET_MS)  # after a damaged sync byte comes a letter
+                if kind == protocol.SILENCE or (kind == protocol.STRAY and channel.last_byte[0] <= RETURN):
+                    return
+            previous = kind
             if kind == protocol.DAMAGED:
                 channel.send(protocol.AGAIN, channel.sequence, 0)
             elif kind >= 0:

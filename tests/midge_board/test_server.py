@@ -15,8 +15,11 @@ import midge
 from midge.board.ports import open_port
 from midge.board.repl import raw_repl
 from midge.board.requests import NoMemoryError
+from midge.board.virtual import VirtualHardware
 from midge_board.jobs import JOBS
+from midge_board.server import Server
 from midge_core import _kernels, event_word, protocol
+from tests.midge_core.test_protocol import Tape, encoded
 from tests.oracles.labeling import filtered
 from tests.strategies import crowded_events
 
@@ -174,3 +177,26 @@ hardware = Hardware()
 hardware.name = "locking"
 Locking(Console(), hardware).run()
 """
+
+
+@pytest.mark.parametrize(
+    ("after_a_frame", "ends"),
+    [(b"\r\x03\r\x01", True), (b"\x03", False), (b"\r\x03D", False), (b"x\r\x03", False)],
+    ids=["mpremote at once", "a repeated byte", "a damaged sync byte", "amid stray bytes"],
+)
+def test_only_a_typed_ctrl_c_ends_the_firmware(after_a_frame, ends):
+    class Script(Tape):
+        silences = 0
+
+        def wait(self, timeout_ms):
+            self.silences += not self.data
+            if self.silences > 3:
+                raise TimeoutError
+            return bool(self.data)
+
+        def write(self, buffer, count):
+            pass
+
+    server = Server(Script(encoded(protocol.HELLO, 0, b"") + after_a_frame), VirtualHardware())
+    with contextlib.nullcontext() if ends else pytest.raises(TimeoutError):
+        server.run()
