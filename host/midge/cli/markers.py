@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--mains", choices=["auto", "none"], default="auto", help="auto ignores lamps at 100 and 120 Hz (default: auto)"
     )
-    options.add_window_argument(parser)
+    options.add_window_argument(parser, default=75)
     options.add_board_argument(parser)
     options.add_out_argument(parser)
     poses.add_arguments(parser)

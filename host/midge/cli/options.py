@@ -168,9 +168,13 @@ def add_weights_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--weights", metavar="FILE", help="ACT-CORNER weights from `midge train`")
 
 
-def add_window_argument(parser: argparse.ArgumentParser) -> None:
+def add_window_argument(parser: argparse.ArgumentParser, default: int = 50) -> None:
     parser.add_argument(
-        "--window-us", type=int, default=50, metavar="N", help="how close in time a group's events are (default: 50)"
+        "--window-us",
+        type=int,
+        default=default,
+        metavar="N",
+        help="how close in time a group's events are (default: %(default)s)",
     )
 
 

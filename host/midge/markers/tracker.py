@@ -41,7 +41,7 @@ class MarkerTracker:
         mains: str = "auto",
         learn: bool = True,
         prophesee: bool = False,
-        window_us: int = 50,
+        window_us: int = 75,
         board: "Board | None" = None,
     ) -> None:
         if mains not in ("auto", "none"):
