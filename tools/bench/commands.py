@@ -11,6 +11,7 @@ from tools.bench.inputs import scene
 from tools.bench.measure import Table
 from tools.photos import SHARED
 
+REPLAYS = 8
 MIDGE = (sys.executable, "-m", "midge")
 # The same command, which also tells when the replay's clock read 0. perf_counter is one clock for all processes.
 TELLING = """
@@ -35,12 +36,17 @@ def first_row_s(*arguments: object) -> float:
     return elapsed_s
 
 
-def lags_ms(*arguments: object) -> list[str]:
+def replay_lags_ms(*arguments: object) -> list[float]:
     command = [sys.executable, "-c", TELLING, *map(str, arguments), "--realtime", "--out", "-"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         assert process.stdout
         _, *rows, (zero_s, _) = [(line, time.perf_counter()) for line in process.stdout]
-    lags = np.array([1e3 * (at_s - float(zero_s)) - int(line.split(b",")[0]) / 1e3 for line, at_s in rows])
+    return [1e3 * (at_s - float(zero_s)) - int(line.split(b",")[0]) / 1e3 for line, at_s in rows]
+
+
+def lags_ms(*arguments: object) -> list[str]:
+    """Of all rows of several replays: in one of half a second, a single hiccup of the scheduler is 1 %."""
+    lags = np.concatenate([replay_lags_ms(*arguments) for _ in range(REPLAYS)])
     return [f"{np.median(lags):.2f}", f"{np.quantile(lags, 0.99):.2f}", f"{np.mean(lags <= 2):.1%}"]
 
 
@@ -73,4 +79,4 @@ def tables() -> Iterator[Table]:
     }
     rows = [[name, *lags_ms(*words)] for name, words in replays.items()]
     header = ["Scene", "Median, ms", "99th percentile, ms", "Within 2 ms"]
-    yield Table("From a row's time to its CSV line reaching another process, with --realtime", header, rows)
+    yield Table(f"From a row's time to its CSV line reaching another process, in {REPLAYS} replays", header, rows)
