@@ -5,7 +5,7 @@ Read here and not by faery, whose decoder holds time at its maximum, so that a c
 
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ import numpy as np
 
 from midge.errors import InputError
 from midge.events import EVENT_DTYPE, Events
-from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Hints, Meter, Picture, Source, damaged
+from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Hints, Meter, Picture, Source, damaged_on
 from midge.sources.compression import Decompressor, check_stored_packet
 from midge.sources.imu import Imu, from_readings
 
@@ -109,14 +109,9 @@ class _Container:
         return False
 
 
-@contextmanager
-def _parsing() -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (ValueError, LookupError, struct.error, ElementTree.ParseError, cramjam.DecompressionError):
-        raise damaged("an AEDAT 4 file") from None
+def _parsing() -> AbstractContextManager[None]:
+    errors = ValueError, LookupError, struct.error, ElementTree.ParseError, cramjam.DecompressionError
+    return damaged_on("an AEDAT 4 file", *errors)
 
 
 def open_file(path: Path, hints: Hints) -> Source:

@@ -5,7 +5,7 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from midge.errors import InputError
 from midge.events import Events
-from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Hints, Meter, Size, Source, damaged
+from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Hints, Meter, Size, Source, damaged_on
 from midge.sources.columns import Roles, Timescale, match_names, roles_by_hint, roles_by_name, roles_by_value
 from midge.sources.zip_member import open_member
 
@@ -48,14 +48,9 @@ class _Array:
                     raise CutShortError
 
 
-@contextmanager
-def _parsing() -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (ValueError, EOFError, RuntimeError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error):
-        raise damaged("a NumPy file") from None
+def _parsing() -> AbstractContextManager[None]:
+    errors = ValueError, EOFError, RuntimeError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error
+    return damaged_on("a NumPy file", *errors)
 
 
 def open_file(path: Path, hints: Hints) -> Source:

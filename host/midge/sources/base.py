@@ -74,6 +74,17 @@ def damaged(what: str, detail: object = None) -> InputError:
 
 
 @contextmanager
+def damaged_on(what: str, *errors: type[Exception]) -> Iterator[None]:
+    """Turn a parser's own `errors` into the one message."""
+    try:
+        yield
+    except InputError:
+        raise
+    except errors:
+        raise damaged(what) from None
+
+
+@contextmanager
 def blaming(path: Path) -> Iterator[None]:
     """Put the file's name on the errors of whatever reads it."""
     try:
