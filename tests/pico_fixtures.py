@@ -18,12 +18,17 @@ from tests.support import unavailable
 
 USERS_MAIN_PY = b"import time\nwhile True: print('my robot'); time.sleep_ms(20)\n"
 WITHOUT_PIO = {"/boot.py": b"import sys; sys.modules['rp2'] = sys"}
+PIECE_BYTES = 4096  # the emulated port drops output that is over 64 kB ahead of its reader
 READ_TREE = """
 import os
 def tree(folder):
     for name, kind, *_ in os.ilistdir(folder or "/"):
         path = folder + "/" + name
-        yield from tree(path) if kind == 0x4000 else [(path, open(path, "rb").read())]
+        yield from tree(path) if kind == 0x4000 else [(path, os.stat(path)[6])]
+def piece(path, start, count):
+    with open(path, "rb") as file:
+        file.seek(start)
+        return file.read(count)
 """
 
 
@@ -36,7 +41,10 @@ def repl_of(pico):
 def read_files(repl):
     """Every file on the board: {path: content}."""
     repl.run(READ_TREE)
-    return dict(repl.evaluate("list(tree(''))"))
+    return {
+        path: b"".join(repl.evaluate(f"piece({path!r}, {at}, {PIECE_BYTES})") for at in range(0, size, PIECE_BYTES))
+        for path, size in repl.evaluate("list(tree(''))")
+    }
 
 
 def write_files(repl, files):
