@@ -16,7 +16,7 @@ def main() -> None:
             midge.flash(pico.port, build=build)
             for source in sources:
                 report = midge.verify(source, board=pico.port)
-                cycles = report.kernel_us * report.clock_hz / 1e6 / report.compared
+                cycles = report.cycles_each
                 print(f"{build} {source.path.name}: {report.compared:,} {report.unit} agree, {cycles:,.0f} cycles each")
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import midge
+from midge.board.verification import Verification
 from tools.bench.inputs import recording, scene, unseen_photos
 from tools.bench.measure import Table
 from tools.emulated_pico import EmulatedPico
@@ -11,7 +12,7 @@ EVENT_COUNT = 50_000
 
 
 def cycles_each(board: "midge.Board") -> str:
-    cycles = board.kernel_us * board.info.clock_hz / 1e6 / board.compared
+    cycles = Verification.of(board, "inputs").cycles_each
     board.kernel_us = board.compared = 0
     return f"{cycles:,.0f}"
 

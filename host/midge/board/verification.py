@@ -28,6 +28,10 @@ class Verification:
     build: str
     board: str
 
+    @property
+    def cycles_each(self) -> float:
+        return self.kernel_us * self.clock_hz / 1e6 / self.compared
+
     @classmethod
     def of(cls, board: Board, unit: str) -> "Verification":
         info = board.info

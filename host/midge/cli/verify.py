@@ -39,5 +39,4 @@ def run(arguments: argparse.Namespace) -> None:
         return
     print(f"{report.compared:,} {report.unit}: the {report.build} build on {report.board} agrees in every bit")
     if report.clock_hz and arguments.source:
-        cycles = report.kernel_us * report.clock_hz / 1e6 / report.compared
-        print(f"{cycles:,.0f} cycles each at {report.clock_hz / 1e6:g} MHz, the link excluded")
+        print(f"{report.cycles_each:,.0f} cycles each at {report.clock_hz / 1e6:g} MHz, the link excluded")
