@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 import midge
-from midge.markers.codes import Marker, code_book
+from midge.codes import Marker, code_book
 from midge.sim import sensor
 
 CAMERA = midge.Camera(640, 480, 600, 600, 319.5, 239.5, (-0.2, 0.08, 0.001, -0.001, 0))

@@ -4,20 +4,25 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from midge.app.convert import convert as convert
+    from midge.app.doctor import doctor as doctor
+    from midge.app.info import info as info
+    from midge.app.plot import plot_info as plot_info
+    from midge.app.statistics import EventStatistics as EventStatistics
+    from midge.app.verify import verify as verify
     from midge.autopilot.steering import Autopilot as Autopilot
-    from midge.board.diagnosis import doctor as doctor
     from midge.board.flashing import flash as flash
     from midge.board.link import Board as Board
     from midge.board.link import connect as connect
-    from midge.board.verification import verify as verify
     from midge.camera import Camera as Camera
     from midge.camera import read_camera as read_camera
+    from midge.codes import Marker as Marker
+    from midge.codes import code_book as code_book
+    from midge.codes import read_codes as read_codes
     from midge.corners.finder import CornerFinder as CornerFinder
     from midge.corners.finder import find_corners as find_corners
     from midge.corners.training import train as train
     from midge.demos import demo as demo
-    from midge.diagnostics.plot import plot_info as plot_info
-    from midge.diagnostics.statistics import EventStatistics as EventStatistics
     from midge.errors import BoardError as BoardError
     from midge.errors import InputError as InputError
     from midge.errors import MidgeError as MidgeError
@@ -32,16 +37,11 @@ if TYPE_CHECKING:
     from midge.led.programming import led_off as led_off
     from midge.led.programming import led_program as led_program
     from midge.led.programming import led_show as led_show
-    from midge.markers.codes import Marker as Marker
-    from midge.markers.codes import code_book as code_book
-    from midge.markers.codes import read_codes as read_codes
+    from midge.markers.pose.estimator import PoseEstimator as PoseEstimator
     from midge.markers.tracker import MarkerTracker as MarkerTracker
-    from midge.pose.estimator import PoseEstimator as PoseEstimator
-    from midge.sinks.conversion import convert as convert
     from midge.sources import Frame as Frame
     from midge.sources import Recording as Recording
     from midge.sources import read as read
-    from midge.sources.summary import info as info
     from midge.ttc.estimator import TimeToContact as TimeToContact
     from midge.viewer.viewer import Viewer as Viewer
 
@@ -50,14 +50,14 @@ _HOMES = {
     "Viewer": "viewer.viewer",
     "TimeToContact": "ttc.estimator",
     "connect": "board.link",
-    "verify": "board.verification",
+    "verify": "app.verify",
     "Board": "board.link",
     "Camera": "camera",
     "read_camera": "camera",
     "demo": "demos",
-    "EventStatistics": "diagnostics.statistics",
-    "plot_info": "diagnostics.plot",
-    "PoseEstimator": "pose.estimator",
+    "EventStatistics": "app.statistics",
+    "plot_info": "app.plot",
+    "PoseEstimator": "markers.pose.estimator",
     "Led": "led.leds",
     "led_codes": "led.book_files",
     "led_off": "led.programming",
@@ -66,9 +66,9 @@ _HOMES = {
     "train": "corners.training",
     "CornerFinder": "corners.finder",
     "find_corners": "corners.finder",
-    "Marker": "markers.codes",
-    "code_book": "markers.codes",
-    "read_codes": "markers.codes",
+    "Marker": "codes",
+    "code_book": "codes",
+    "read_codes": "codes",
     "MarkerTracker": "markers.tracker",
     "IntruderMonitor": "intruders.monitor",
     "CornerEventDetector": "intruders.corner_events",
@@ -81,10 +81,10 @@ _HOMES = {
     "MidgeError": "errors",
     "MismatchError": "errors",
     "Recording": "sources",
-    "convert": "sinks.conversion",
-    "doctor": "board.diagnosis",
+    "convert": "app.convert",
+    "doctor": "app.doctor",
     "flash": "board.flashing",
-    "info": "sources.summary",
+    "info": "app.info",
     "read": "sources",
 }
 __all__ = list(_HOMES)

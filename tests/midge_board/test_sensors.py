@@ -17,9 +17,9 @@ from midge.board.ports import open_port
 from midge.board.repl import raw_repl
 from midge.board.requests import Requester, SerialStream
 from midge.board.virtual import VirtualHardware
+from midge.codes import code_book
 from midge.events import from_columns
-from midge.markers.codes import code_book
-from midge.sources.board import _Unwrapper
+from midge.sources.devices.board import _Unwrapper
 from midge_core import sensing as stages
 from tests.midge_board.test_server import LOCKING_FIRMWARE
 from tests.pico_fixtures import write_files

@@ -15,7 +15,7 @@ import numpy as np
 import midge
 from midge.events import Events
 from midge.sinks import open_events
-from midge.sources.binary import read_header
+from midge.sources.formats.binary import read_header
 from midge.sources.replay import PACKET_US
 from tests.midge.sources import samples
 from tests.midge.sources.bag_writer import PACKET, Bag

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import midge
-from midge.markers.codes import code_book
+from midge.codes import code_book
 from tests.pico_fixtures import WITHOUT_PIO, repl_of, worst_error_us, write_files
 from tools.bench.measure import Table
 from tools.emulated_pico import EmulatedPico

@@ -11,8 +11,8 @@ import dv_processing as dv
 import numpy as np
 
 import midge
+from midge.codes import Marker, code_book, read_codes
 from midge.events import Events
-from midge.markers.codes import Marker, code_book, read_codes
 from midge.markers.tracker import ROW_DTYPE
 from midge.sim.markers import Accuracy, Scene, orbits
 from midge.sim.sensor import Sensor

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import midge
+from midge.codes import Marker
 from midge.events import Events
-from midge.markers.codes import Marker
 from midge.sim.markers import Scene, circle
 from midge.sim.sensor import Led, Sensor, edges_of
 from tools.bench.measure import Table

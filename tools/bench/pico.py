@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import midge
-from midge.board.verification import Verification
+from midge.app.verify import Verification
 from tools.bench.inputs import recording, scene, unseen_photos
 from tools.bench.measure import Table
 from tools.emulated_pico import EmulatedPico

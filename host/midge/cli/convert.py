@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from midge.sinks.conversion import convert
+    from midge.app.convert import convert
 
     recording = open_source(arguments)
     count = convert(recording, arguments.out, progress=progress)

@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from midge.board.diagnosis import doctor
+    from midge.app.doctor import doctor
 
     checks = doctor(arguments.board, source=arguments.source)
     for check in checks:

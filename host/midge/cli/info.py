@@ -16,10 +16,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from midge.sources.summary import info
+    from midge.app.info import info
 
     if arguments.plot:
-        from midge.diagnostics.plot import plot_info
+        from midge.app.plot import plot_info
 
         facts = plot_info(open_source(arguments), arguments.plot, roi=arguments.roi, progress=progress)
     elif arguments.roi:

@@ -159,7 +159,7 @@ def _print(arguments: argparse.Namespace, state: "MarkerState") -> None:
 
 def _codes(arguments: argparse.Namespace) -> None:
     from midge.led.book_files import led_codes
-    from midge.sinks.staging import atomic_path, writing
+    from midge.staging import atomic_path, writing
 
     given = {name: value for name in ("count", "unit_us") if (value := getattr(arguments, name)) is not None}
     text = led_codes(**given, format=arguments.format or ("c" if Path(arguments.out).suffix == ".h" else "toml"))

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from midge.board.link import connect_if
-    from midge.markers.codes import read_codes
+    from midge.codes import read_codes
     from midge.markers.tracker import ROW_DTYPE, MarkerTracker
     from midge.sinks import open_rows
 

@@ -13,8 +13,8 @@ from midge.errors import InputError
 if TYPE_CHECKING:
     from midge.board.link import Board
     from midge.camera import Camera
-    from midge.sinks.staging import PathLike
     from midge.sources import Recording
+    from midge.staging import PathLike
 
 _DURATION_UNITS_US = {"us": 1, "µs": 1, "ms": 1000, "s": 10**6, "min": 60 * 10**6, "h": 3600 * 10**6}
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from midge.autopilot.steering import Autopilot
     from midge.board.link import Board
     from midge.camera import Camera
-    from midge.markers.codes import Marker
+    from midge.codes import Marker
     from midge.sources import Recording
 
 log = logging.getLogger(__name__)

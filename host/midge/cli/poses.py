@@ -10,8 +10,8 @@ from midge.errors import InputError
 
 if TYPE_CHECKING:
     from midge.camera import Camera
-    from midge.markers.codes import Marker
-    from midge.pose.estimator import PoseEstimator
+    from midge.codes import Marker
+    from midge.markers.pose.estimator import PoseEstimator
 
 _WITHHELD = {
     "ambiguous": "ambiguous (the body is too flat or too far away)",
@@ -34,7 +34,7 @@ def open_estimator(
             raise InputError(f"--out and --poses are both {arguments.out}; give each its own file")
     elif camera is None or not any(marker.body for marker in codes or ()):
         return None
-    from midge.pose.estimator import PoseEstimator
+    from midge.markers.pose.estimator import PoseEstimator
 
     assert camera
     return PoseEstimator(camera, codes)

@@ -20,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from midge.sim.intruders import TRUTH_DTYPE, IntruderScene
     from midge.sinks import open_events, open_rows
-    from midge.sinks.staging import new_folder
     from midge.sources import read
+    from midge.staging import new_folder
 
     photo = None if arguments.photo is None else next(read(arguments.photo).frames()).pixels
     scene = IntruderScene(

@@ -22,11 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from midge.markers.codes import as_markers
+    from midge.codes import as_markers
     from midge.sim import markers as scenes
     from midge.sim.sensor import Sensor
     from midge.sinks import open_events, open_rows
-    from midge.sinks.staging import new_folder
+    from midge.staging import new_folder
 
     markers = as_markers(arguments.codes)
     count = (len(markers) if arguments.codes else 8) if arguments.count is None else arguments.count

@@ -20,8 +20,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     from midge.sim.zoom import Approach
     from midge.sinks import open_rows
-    from midge.sinks.staging import new_folder, writing
     from midge.sources import read
+    from midge.staging import new_folder, writing
 
     approach = Approach(
         arguments.size, arguments.first_ttc, arguments.last_ttc, arguments.rough, arguments.noise, arguments.seed

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from midge.board.verification import Verification, VerificationError, verify
+    from midge.app.verify import Verification, VerificationError, verify
 
     try:
         report = verify(

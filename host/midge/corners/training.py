@@ -20,7 +20,7 @@ from midge.corners.weights_file import DRIFT_LIMIT, Weights, write_weights
 from midge.errors import InputError
 from midge.sinks import atomic_path
 from midge.sources import read
-from midge.sources.images import image_files
+from midge.sources.formats.images import image_files
 from midge_core._kernels import CORNER_COUNT, WEIGHT_BITS
 from midge_core.corners import INPUTS, WEIGHT_COUNT, fold, packed_size
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from midge.board.link import connect
-from midge.sinks.staging import PathLike
+from midge.staging import PathLike
 from midge.viewer.film import Film, report_file
 from midge.viewer.history import PatternOf, Scene, no_pattern
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from midge.board.link import Board
+from midge.codes import code_book
 from midge.demos import NewFilm, Score
-from midge.markers.codes import code_book
 from midge.markers.tracker import MarkerTracker
 from midge.sim.markers import orbits, unknown_markers
 from midge.sim.sensor import Sensor

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from midge.imu import Imu
 from midge.intruders import probes
 from midge.intruders.geometry import TILE_COUNT, length, middle, squared
 from midge.intruders.history import DEPTH_TICKS, SHIFT, TWIST, WINDOW_TICKS, Cells, Motion, Past, drift_at, longest_lag
@@ -13,7 +14,6 @@ from midge.intruders.jit import kernel, step
 from midge.intruders.matching import REACH, SIDE, Surface, peak, smooth_at
 from midge.intruders.packets import TICK_US
 from midge.intruders.tracks import Tracks
-from midge.sources.imu import Imu
 
 MEASURE_EVERY_TICKS = 3
 MAX_LAG_TICKS, AIMED_TRAVEL = 10, 4.0  # the two ticks that are compared lie about this many cells apart

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from midge.errors import InputError
 from midge.events import Events, check_sensor, from_columns
+from midge.imu import IMU_DTYPE, Imu
 from midge.intruders.feature_tracker import FEATURE_DTYPE, Features
 from midge.intruders.packets import ROW_DTYPE, TICK_US, Rows, first_from, on_sensor
 from midge.intruders.paper import PaperScheme
 from midge.intruders.sampling import Pacer, Sampler
 from midge.intruders.scheme import Scheme
 from midge.intruders.tracks import MEMORY_TICKS
-from midge.sources.imu import IMU_DTYPE, Imu
 
 PRESETS: dict[str, Callable[[int, int, Sampler], Scheme | PaperScheme]] = {"default": Scheme, "paper": PaperScheme}
 _PAUSE_US = (MEMORY_TICKS + 1) * TICK_US  # after this long without an event, nothing is left to forget

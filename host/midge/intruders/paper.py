@@ -3,13 +3,13 @@
 import numpy as np
 
 from midge.events import Events
+from midge.imu import Imu
 from midge.intruders.attention_map import AttentionMap
 from midge.intruders.clustering import Clustering
 from midge.intruders.corner_events import CornerEventDetector
 from midge.intruders.feature_tracker import NO_TRACK, Features, FeatureTracker
 from midge.intruders.packets import ROW_DTYPE, TICK_US, Rows
 from midge.intruders.sampling import Sampler
-from midge.sources.imu import Imu
 
 MIN_AGE_US, MIN_EVENTS, MIN_TRACKS = 10_000, 15, 2  # of a cluster that is an intruder
 TRACK_FRESH_US = 5 * TICK_US

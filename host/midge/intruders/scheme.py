@@ -3,6 +3,7 @@
 import numpy as np
 
 from midge.events import Events
+from midge.imu import Imu
 from midge.intruders import association, evidence, tracks
 from midge.intruders.background import Background
 from midge.intruders.corner_events import CornerEventDetector
@@ -11,7 +12,6 @@ from midge.intruders.history import History
 from midge.intruders.packets import ROW_DTYPE, TICK_US, Rows
 from midge.intruders.priority import PriorityMap
 from midge.intruders.sampling import Sampler
-from midge.sources.imu import Imu
 
 _NO_ROWS = np.empty(0, ROW_DTYPE)
 _STILL_CELLS_PER_TICK = 0.05

@@ -1,7 +1,7 @@
 """`midge.led_codes`: a code book as a codes file, or as a C header for other firmware."""
 
+from midge.codes import BOOK_COUNT, BOOK_UNIT_US, Marker, code_book, codes_toml
 from midge.errors import InputError
-from midge.markers.codes import BOOK_COUNT, BOOK_UNIT_US, Marker, code_book, codes_toml
 
 _UINT16_MAX = 0xFFFF
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from midge.codes import Codes, as_markers, check_pattern
 from midge.errors import InputError
-from midge.markers.codes import Codes, as_markers, check_pattern
 
 
 def as_pin(pin: int | str) -> int | str:

@@ -10,8 +10,8 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numba
 import numpy as np
 
+from midge.codes import MAX_MARKERS, MAX_PULSES
 from midge.events import MAX_SENSOR_SIDE_PX
-from midge.markers.codes import MAX_MARKERS, MAX_PULSES
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Records of the types below.

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from midge.codes import Codes, as_markers, prophesee_book
 from midge.errors import InputError
 from midge.events import Events, as_events
 from midge.labeling.filter import LabelingFilter
 from midge.markers import pipeline
 from midge.markers.classification import register
-from midge.markers.codes import Codes, as_markers, prophesee_book
 from midge.markers.flashes import EARLINESS_US
 from midge.markers.state import MAX_WINDOW_US, NONE, ROW_DTYPE, STATE, TRACKS
 

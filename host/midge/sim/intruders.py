@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from midge.errors import InputError
 from midge.events import EVENT_DTYPE, Events, check_sensor
+from midge.imu import IMU_DTYPE, Imu
 from midge.sim import figures, yard
 from midge.sim.figures import Figure, Stroke
 from midge.sim.film import Image, film
 from midge.sim.intruder_kinds import KINDS
 from midge.sim.sensor import Sensor
-from midge.sources.imu import IMU_DTYPE, Imu
 
 SIDES = ("left", "top", "right", "bottom")
 # An instant without an intruder has one row, whose id and box are NaN.

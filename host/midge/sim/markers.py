@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from midge.codes import Marker
 from midge.errors import InputError
 from midge.events import Events, check_sensor
-from midge.markers.codes import Marker
 from midge.sim.sensor import Floats, ImagePath, Led, Sensor, edges_of, packets, record
 
 TRUTH_DTYPE = np.dtype([("t_us", "<i8"), ("id", "<i8"), ("x", "<f4"), ("y", "<f4"), ("visible", "u1")])

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from midge.errors import BoardError, InputError, MismatchError, is_interruption
 from midge.events import Events, as_events, check_sensor
-from midge.sinks.staging import PathLike, WriteError, atomic_path, is_stream, refuse_inputs, uninterrupted, writing
+from midge.staging import PathLike, WriteError, atomic_path, is_stream, refuse_inputs, uninterrupted, writing
 
 __all__ = ["Sink", "atomic_path", "open_events", "open_rows"]
 

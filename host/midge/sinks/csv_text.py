@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from midge.events import EVENT_DTYPE
-from midge.sinks.staging import cut_to_whole_lines
+from midge.staging import cut_to_whole_lines
 
 _ROWS_AT_ONCE = 1 << 14
 salvage = cut_to_whole_lines

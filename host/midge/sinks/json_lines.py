@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from midge.sinks.staging import cut_to_whole_lines
+from midge.staging import cut_to_whole_lines
 
 salvage = cut_to_whole_lines
 

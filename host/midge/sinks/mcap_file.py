@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from midge.extras import require
 from midge.rows import times_us
 from midge.sinks.ros_messages import CLOUD_US, TYPES, messages
-from midge.sinks.staging import is_stream, uninterrupted
+from midge.staging import is_stream, uninterrupted
 
 _MAGIC = b"\x89MCAP0\r\n"
 _RECORD_START = struct.Struct("<BQ")  # its kind and length

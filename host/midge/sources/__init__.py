@@ -17,21 +17,21 @@ from midge_core.corners import MAX_FRAME_SIDE
 __all__ = ["Frame", "Recording", "as_recording", "read"]
 
 FORMATS = {
-    "aedat2": (".aedat", ".aedat2"),
-    "aedat4": (".aedat4",),
-    "prophesee_raw": (".raw",),
-    "prophesee_dat": (".dat",),
-    "event_stream": (".es",),
-    "text": (".csv", ".tsv", ".txt"),
-    "arrays": (".npy", ".npz"),
-    "bag": (".bag", ".db3", ".mcap"),
-    "hdf5": (".h5", ".hdf5"),
-    "images": IMAGE_SUFFIXES,
-    "video": (".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv"),
+    "formats.aedat2": (".aedat", ".aedat2"),
+    "formats.aedat4": (".aedat4",),
+    "formats.prophesee_raw": (".raw",),
+    "formats.prophesee_dat": (".dat",),
+    "formats.event_stream": (".es",),
+    "formats.text": (".csv", ".tsv", ".txt"),
+    "formats.arrays": (".npy", ".npz"),
+    "ros.bag": (".bag", ".db3", ".mcap"),
+    "formats.hdf5": (".h5", ".hdf5"),
+    "formats.images": IMAGE_SUFFIXES,
+    "formats.video": (".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv"),
 }
 # These outrank the suffix: jAER has named its files .dat and .aedat, whatever their version.
-SIGNATURES = {b"#!AER-DAT2": "aedat2", b"#!AER-DAT4": "aedat4"}
-DEVICES = {"board": "board", "camera": "camera", "webcam": "webcam"}  # the module for each NAME: or NAME:ADDRESS
+SIGNATURES = {b"#!AER-DAT2": "formats.aedat2", b"#!AER-DAT4": "formats.aedat4"}
+DEVICES = ("board", "camera", "webcam")  # each is a module, for NAME: or NAME:ADDRESS
 MIN_FPS, MAX_FPS = 0.001, 1_000_000
 
 
@@ -69,9 +69,9 @@ def read(
             raise InputError(f"cannot resize to {resize[0]}x{resize[1]}: each side must be 1 to {MAX_FRAME_SIDE}")
         if fps is not None and not MIN_FPS <= fps <= MAX_FPS:
             raise InputError(f"--fps is {MIN_FPS} to {MAX_FPS:,} frames a second, not {fps}")
-        name = DEVICES[device.lower()] if is_device else _format_of(path)
+        name = f"devices.{device.lower()}" if is_device else _format_of(path)
         for flag, value, owner in (("--bias", biases, "camera"), ("--topic", topic, "bag")):
-            if value and name != owner:
+            if value and not name.endswith(f".{owner}"):
                 raise InputError(f"is not a {owner}, so {flag} does not apply; leave it out")
         module = importlib.import_module(f"midge.sources.{name}")
         source: Source = module.open_device(address, hints) if is_device else module.open_file(path, hints)
@@ -101,7 +101,7 @@ def _format_of(path: Path) -> str:
     if path.is_dir():
         held = {Path(file.name.removesuffix(".zstd")).suffix.lower() for file in path.iterdir()}
         is_bag = (path / "metadata.yaml").exists() or held.isdisjoint(IMAGE_SUFFIXES)  # a result may lie among images
-        return "bag" if is_bag and held & {".db3", ".mcap"} else "images"
+        return "ros.bag" if is_bag and held & {".db3", ".mcap"} else "formats.images"
     if not path.exists():
         raise InputError("no such file or folder; check the path")
     if not path.is_file():

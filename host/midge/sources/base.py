@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from midge.errors import InputError
 from midge.events import Events
-from midge.sources.imu import Imu
+from midge.imu import Imu
 
 if TYPE_CHECKING:
     from midge.board.link import Board

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from midge._packets import extent_of
 from midge.errors import InputError
 from midge.events import EVENT_DTYPE, Events, check_sensor
+from midge.imu import Imu
 from midge.sources.base import (
     MAX_FRAME_SIDE_PX,
     MAX_PACKET_EVENTS,
@@ -25,7 +26,6 @@ from midge.sources.base import (
     blaming,
 )
 from midge.sources.clock import Clock
-from midge.sources.imu import Imu
 from midge.sources.pixels import to_grey
 
 log = logging.getLogger(__name__)

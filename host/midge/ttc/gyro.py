@@ -16,11 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from midge.errors import InputError
+from midge.imu import GYRO_FIELDS
 from midge.sources import FORMATS, Recording, read
 from midge.sources.base import blaming, damaged
-from midge.sources.columns import TIME_UNITS_NS, match_names, roles_by_name
-from midge.sources.imu import GYRO_FIELDS
-from midge.sources.text_layout import SEPARATORS, as_number, split
+from midge.sources.formats.columns import TIME_UNITS_NS, match_names, roles_by_name
+from midge.sources.formats.text_layout import SEPARATORS, as_number, split
 
 log = logging.getLogger(__name__)
 Sample = tuple[int, float, float, float]  # µs, and rad/s about x, y and z
@@ -85,7 +85,10 @@ class Gyro:
 
 
 def _samples(source: GyroSource) -> Iterator[Sample]:
-    if not isinstance(source, Recording) and Path(source).suffix.lower() in FORMATS["aedat2"] + FORMATS["aedat4"]:
+    if (
+        not isinstance(source, Recording)
+        and Path(source).suffix.lower() in FORMATS["formats.aedat2"] + FORMATS["formats.aedat4"]
+    ):
         source = read(source)
     if isinstance(source, Recording):
         for packet in source.between(None, None).imu():

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from midge.errors import InputError
 from midge.sinks import atomic_path, keeps_rows
-from midge.sinks.staging import PathLike, uninterrupted, writing
+from midge.staging import PathLike, uninterrupted, writing
 from midge.viewer.history import History, Scene
 from midge.viewer.page import page
 from midge.viewer.snapshot import snapshot

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import NDArray
 
-from midge.sinks.staging import PathLike
+from midge.staging import PathLike
 from midge.viewer.film import Film, report_file
 from midge.viewer.history import PatternOf, Scene, no_pattern
 from midge.viewer.server import serving

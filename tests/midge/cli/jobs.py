@@ -9,7 +9,7 @@ import numpy as np
 from mcap.reader import NonSeekingReader
 
 import midge
-from midge.markers.codes import codes_toml
+from midge.codes import codes_toml
 from midge.sinks import open_events
 from tests.approaches import approach, save
 from tests.flights import SHAPES, Flight, markers_of

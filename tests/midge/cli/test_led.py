@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from midge import Led
+from midge.codes import code_book, read_codes
 from midge.led.programming import MarkerState
-from midge.markers.codes import code_book, read_codes
 from tests.support import unavailable
 
 PRINT_BOOK = r"""

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from midge.cli import main
-from midge.markers.codes import code_book, codes_toml, read_codes
+from midge.codes import code_book, codes_toml, read_codes
 from midge.sim.zoom import painted_wall
 from tests.midge.autopilot.vehicle import Vehicle
 
@@ -76,7 +76,7 @@ def test_a_codes_file_gives_each_body_its_own_url(still_marker, midge_cli, tmp_p
             found["t_us"], found["body"], found["z"], found["qw"] = rows["t_us"][-1], ["a", "b c"], [1, 2], 1
         return found
 
-    monkeypatch.setattr("midge.pose.estimator.PoseEstimator.process", poses)
+    monkeypatch.setattr("midge.markers.pose.estimator.PoseEstimator.process", poses)
     with Vehicle() as first, Vehicle() as second:
         bodies = [("a", first.url)] * 4 + [("b c", second.url)] * 4
         markers = [

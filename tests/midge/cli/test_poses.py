@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import midge
-from midge.markers.codes import codes_toml
+from midge.codes import codes_toml
 from tests.flights import CAMERA, SHAPES, Flight, markers_of, rms
 
 DURATION_US = 300_000

@@ -7,7 +7,7 @@ import midge
 from midge import Led
 from midge.board.ports import open_port
 from midge.board.repl import Repl
-from midge.markers.codes import code_book
+from midge.codes import code_book
 from tests.pico_fixtures import (
     USERS_MAIN_PY,
     WITHOUT_PIO,

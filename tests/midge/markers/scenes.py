@@ -3,7 +3,7 @@ import math
 import numpy as np
 
 import midge
-from midge.markers.codes import code_book
+from midge.codes import code_book
 from midge.sim.markers import Scene
 from midge.sim.sensor import Led, Sensor, edges_of
 

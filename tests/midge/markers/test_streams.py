@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import midge
+from midge.codes import Marker
 from midge.events import from_columns
-from midge.markers.codes import Marker
 from midge.sim.markers import orbits
 from midge.sim.sensor import Sensor
 from tests.midge.markers.scenes import BOOK, SENSOR, led, merged, rows_of, scene_of

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from midge.codes import Marker, code_book, codes_toml, prophesee_book
 from midge.events import from_columns
-from midge.markers.codes import Marker, code_book, codes_toml, prophesee_book
 from midge.sim.markers import circle, old_sensor, orbits, unknown_markers
 from midge.sim.sensor import Sensor
 from tests.midge.markers.scenes import BOOK, SENSOR, check, led, merged, rows_of, scene_of

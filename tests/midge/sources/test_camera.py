@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import midge
-from midge.sources import inivation, prophesee_usb
+from midge.sources.devices import inivation, prophesee_usb
 from tests.midge.sources.camera_stand_ins import DAVIS, DVS128, REAL, Bus, CameraInputBase, Device, DVXplorer
 from tests.midge.sources.samples import random_events
 

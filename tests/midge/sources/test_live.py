@@ -10,8 +10,9 @@ import midge
 from midge import extras, sources
 from midge.cli import options
 from midge.events import from_columns
-from midge.sources import live, replay, webcam
+from midge.sources import live, replay
 from midge.sources.base import Meter, Source
+from midge.sources.devices import webcam
 
 
 class FakeTime:

@@ -1,0 +1,1 @@
+"""What the commands do, for Python too: the loop that runs any job, and verify, doctor, demo, convert and info."""

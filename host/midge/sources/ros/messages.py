@@ -1,0 +1,124 @@
+"""The ROS messages that hold events, images and inertial samples, in ROS 1's serialisation and in ROS 2's CDR.
+
+Read here and not by rosbags, which would make a Python object of every event in a dvs_msgs/EventArray.
+"""
+
+import struct
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from midge.errors import InputError
+from midge.events import Events, from_columns
+from midge.sources.base import Picture, Size
+
+_CDR_LITTLE_ENDIAN = b"\x00\x01"
+_CDR_PREFIX_BYTES = 4
+_EVENT_FIELDS = {"names": ["x", "y", "s", "ns", "p"], "formats": ["<u2", "<u2", "<u4", "<u4", "u1"]}
+_ROS1_EVENT = np.dtype(_EVENT_FIELDS)  # type: ignore[call-overload]
+# CDR aligns each field, so every x but the first follows the polarity before it, and two bytes of padding follow y.
+_CDR_EVENT = np.dtype(_EVENT_FIELDS | {"offsets": [0, 2, 6, 10, 14], "itemsize": 16})  # type: ignore[call-overload]
+# An image encoding's bytes a sample, samples a pixel, and the OpenCV conversion that it needs.
+_IMAGE_ENCODINGS = {
+    **dict.fromkeys(("mono8", "8UC1"), (1, 1, "")),
+    **dict.fromkeys(("mono16", "16UC1"), (2, 1, "")),
+    **dict.fromkeys(("bgr8", "8UC3"), (1, 3, "BGR2GRAY")),
+    **dict.fromkeys(("bgra8", "8UC4"), (1, 4, "BGRA2GRAY")),
+    **dict.fromkeys(("yuv422", "uyvy"), (1, 2, "YUV2GRAY_UYVY")),
+    **dict.fromkeys(("yuv422_yuy2", "yuyv"), (1, 2, "YUV2GRAY_YUY2")),
+    **{f"bayer_{order}8": (1, 1, f"Bayer{order.upper()}2GRAY") for order in ("rggb", "bggr", "gbrg", "grbg")},
+    "rgb8": (1, 3, "RGB2GRAY"),
+    "rgba8": (1, 4, "RGBA2GRAY"),
+}
+
+
+class Message:
+    """A cursor that starts after the std_msgs/Header, whose stamp is `t_us`."""
+
+    def __init__(self, data: bytes, *, cdr: bool) -> None:
+        if cdr and data[:2] != _CDR_LITTLE_ENDIAN:
+            raise ValueError("a message is not little-endian CDR")
+        self.cdr = cdr
+        self._data = memoryview(data)[_CDR_PREFIX_BYTES:]  # ROS 1 has as long a sequence number there
+        self._position = 0
+        seconds, nanoseconds = self.numbers("<II", 4)
+        self.t_us: int = seconds * 10**6 + (nanoseconds + 500) // 1000
+        self.sequence()
+
+    def numbers(self, code: str, alignment: int) -> tuple[Any, ...]:
+        start = self._position + (-self._position % alignment if self.cdr else 0)
+        self._position = start + struct.calcsize(code)
+        return struct.unpack_from(code, self._data, start)
+
+    def take(self, count: int) -> memoryview:
+        self._position += count
+        if self._position > len(self._data):
+            raise ValueError("a list runs past its message")
+        return self._data[self._position - count : self._position]
+
+    def sequence(self) -> memoryview:
+        return self.take(self.numbers("<I", 4)[0])
+
+    def text(self) -> str:
+        return str(self.sequence(), "latin-1").rstrip("\0")
+
+    def size(self) -> Size:
+        height, width = self.numbers("<II", 4)
+        return width, height
+
+
+class EventPacket(NamedTuple):
+    time_base_ns: int
+    encoding: str
+    payload: memoryview
+
+
+def event_packet(message: Message) -> EventPacket:
+    """event_camera_msgs/EventPacket, after its size."""
+    _, time_base_ns = message.numbers("<QQ", 8)
+    encoding = message.text()
+    if message.take(1)[0]:
+        raise InputError("its events are big-endian, which is not supported; export them as text")
+    return EventPacket(time_base_ns, encoding, message.sequence())
+
+
+def event_array(message: Message) -> Events:
+    """dvs_msgs/EventArray, after its size."""
+    (count,) = message.numbers("<I", 4)
+    if message.cdr and count:
+        data = message.take(_CDR_EVENT.itemsize * count - 3)
+        stored = np.frombuffer(b"".join([data[:4], bytes(2), data[4:], bytes(1)]), _CDR_EVENT)
+    else:
+        stored = np.frombuffer(message.take(_ROS1_EVENT.itemsize * count), _ROS1_EVENT)
+    return from_columns(stored["s"] * np.int64(10**6) + (stored["ns"] + 500) // 1000, *(stored[name] for name in "xyp"))
+
+
+def image(message: Message) -> Picture:
+    """sensor_msgs/Image."""
+    import cv2
+
+    (width, height), encoding = message.size(), message.text()
+    if encoding not in _IMAGE_ENCODINGS:
+        raise InputError(f"its images are {encoding}, not one of {', '.join(_IMAGE_ENCODINGS)}; give another --topic")
+    depth, channels, conversion = _IMAGE_ENCODINGS[encoding]
+    order, (step,) = "<>"[bool(message.take(1)[0])], message.numbers("<I", 4)
+    rows = np.frombuffer(message.sequence(), np.uint8).reshape(height, step)[:, : width * channels * depth]
+    pixels: NDArray[Any] = rows.copy().view(f"{order}u{depth}").reshape(height, width, channels)
+    if not pixels.size:
+        raise ValueError("an image is empty")
+    return message.t_us, cv2.cvtColor(pixels, getattr(cv2, f"COLOR_{conversion}")) if conversion else pixels[..., 0]
+
+
+def compressed_image(message: Message) -> Picture:
+    """sensor_msgs/CompressedImage."""
+    from midge.sources.formats.images import decode
+
+    image_format = message.text()
+    return message.t_us, decode(np.frombuffer(message.sequence(), np.uint8), image_format)
+
+
+def imu(message: Message) -> tuple[Any, ...]:
+    """sensor_msgs/Imu, as a row of IMU_DTYPE."""
+    values = message.numbers("<28d", 8)  # each of orientation, rotation and acceleration has nine covariances
+    return message.t_us, *values[13:16], *values[25:28]
