@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from midge.cli import COMMANDS
+from midge.job import JOBS
 from tests.support import ROOT
 
 PROJECT = {"midge", "midge_core", "midge_board", "midge_marker", "tools", "tests"}
@@ -36,6 +37,6 @@ def test_each_package_imports_only_what_it_may(folder):
 
 
 def test_help_imports_nothing_heavy():
-    code = f"import sys, midge.cli; midge.cli.build_parser({list(COMMANDS)}); print(*sys.modules)"
+    code = f"import sys, midge.cli; midge.cli.build_parser({[*JOBS, *COMMANDS]}); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numpy", "numba", "cv2", "llvmlite", "serial"} & set(loaded)

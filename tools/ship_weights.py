@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import midge
-from midge.cli.options import progress
+from midge.cli.progress import progress
 from tools.photos import photo_files
 
 PER_LINE = 25  # one gradient's window

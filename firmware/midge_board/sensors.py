@@ -2,7 +2,7 @@
 
 from midge_core._kernels import BATCH_ROWS, GENX320_SIDE, SENSOR_COLUMNS, STRIDE_ONE
 from midge_core.contact import stride_between
-from midge_core.sensing import FRAME_CLOCK_MASK, FRAME_SIZES
+from midge_core.protocol import FRAME_CLOCK_MASK, FRAME_SIZES
 
 TYPE_CHECKING = False  # MicroPython has no typing module
 if TYPE_CHECKING:

@@ -66,7 +66,7 @@ class Server:
         free_bytes = self._hardware.free_bytes()  # this also collects the last job's memory
         if kind == protocol.HELLO:
             return self._put_text(json.dumps(self._description(free_bytes)))
-        self._job = JOBS[kind](channel.incoming, self._hardware)
+        self._job = JOBS[kind](kind, channel.incoming, self._hardware)
         return 0
 
     def _description(self, free_bytes: int) -> "dict[str, object]":

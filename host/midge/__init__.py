@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from midge.app.convert import convert as convert
+    from midge.app.demo import demo as demo
     from midge.app.doctor import doctor as doctor
     from midge.app.info import info as info
     from midge.app.plot import plot_info as plot_info
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from midge.corners.finder import CornerFinder as CornerFinder
     from midge.corners.finder import find_corners as find_corners
     from midge.corners.training import train as train
-    from midge.demos import demo as demo
     from midge.errors import BoardError as BoardError
     from midge.errors import InputError as InputError
     from midge.errors import MidgeError as MidgeError
@@ -43,18 +43,18 @@ if TYPE_CHECKING:
     from midge.sources import Recording as Recording
     from midge.sources import read as read
     from midge.ttc.estimator import TimeToContact as TimeToContact
-    from midge.viewer.viewer import Viewer as Viewer
+    from midge.viewer import Viewer as Viewer
 
 _HOMES = {
     "Autopilot": "autopilot.steering",
-    "Viewer": "viewer.viewer",
+    "Viewer": "viewer",
     "TimeToContact": "ttc.estimator",
     "connect": "board.link",
     "verify": "app.verify",
     "Board": "board.link",
     "Camera": "camera",
     "read_camera": "camera",
-    "demo": "demos",
+    "demo": "app.demo",
     "EventStatistics": "app.statistics",
     "plot_info": "app.plot",
     "PoseEstimator": "markers.pose.estimator",

@@ -1,5 +1,6 @@
 """The event packet that every stage passes on."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,23 @@ def from_columns(t_us: NDArray[Any], x: NDArray[Any], y: NDArray[Any], polarity:
         name, column = ("y", y) if 0 <= x.min() <= x.max() < MAX_SENSOR_SIDE_PX else ("x", x)
         raise InputError(f"{name} runs from {column.min()} to {column.max()}, outside any supported sensor")
     return events
+
+
+def joined(parts: Sequence[NDArray[Any]], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Several times faster than np.concatenate, for contiguous structured arrays."""
+    return (
+        parts[0] if len(parts) == 1 else np.frombuffer(bytearray().join(part.view("u1").data for part in parts), dtype)
+    )
+
+
+def made_up_events(width: int, height: int) -> Iterator[Events]:
+    """A small LED at 1 kHz, and then a line that moves for 0.2 s: together they reach all of a job's compiled code."""
+    spot = np.arange(25)
+    for edge in range(40):
+        x, y = (width // 2 + spot % 5) % width, (height // 2 + spot // 5) % height
+        yield from_columns(500 * edge + spot, x, y, np.full(len(spot), edge % 2))
+    t_us = np.arange(20_000, 220_000, 20)
+    yield from_columns(t_us, t_us // 4000 % width, (20 + t_us // 20 % 16) % height, np.ones_like(t_us))
 
 
 def _pixels(column: NDArray[Any], pixel_type: np.dtype[Any]) -> NDArray[Any]:

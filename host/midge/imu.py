@@ -26,6 +26,12 @@ def from_readings(t_us: NDArray[Any], gyro_deg_per_s: NDArray[Any], accel_g: NDA
     return to_camera_axes(samples)
 
 
+def to_readings(samples: Imu) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The reverse of `from_readings`: degrees a second, and g."""
+    gyro, accel = (np.column_stack([samples[name] for name in names]) for names in (GYRO_FIELDS, ACCEL_FIELDS))
+    return np.degrees(gyro * _STORED_SIGNS), accel * _STORED_SIGNS / _GRAVITY_M_PER_S2
+
+
 def to_camera_axes(samples: Imu) -> Imu:
     """In place, from the axes that the camera stores."""
     for name, sign in zip(GYRO_FIELDS + ACCEL_FIELDS, 2 * _STORED_SIGNS, strict=True):

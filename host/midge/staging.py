@@ -1,23 +1,20 @@
-"""Writes beside the target and renames on success, so that a failed run never destroys an earlier result."""
+"""Where an output is written until it is complete, so that no run destroys an earlier result or hides its own."""
 
 import itertools
 import logging
 import os
-import secrets
 import shutil
-import signal
-import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from midge.errors import InputError
 
 log = logging.getLogger(__name__)
 PathLike = str | os.PathLike[str]
-_LONGEST_LINE_BYTES = 1 << 16
 _OPEN_FILE_NAMES = ("/dev/stdout", "/dev/stderr", "/dev/fd/*", "/proc/*/fd/*")
-_being_written: set[Path] = set()
+_claimed: set[Path] = set()  # the outputs of this process, and their drafts
 
 
 class WriteError(InputError):
@@ -40,69 +37,78 @@ def writing(path: PathLike) -> Iterator[None]:
         raise WriteError(f"{path}: cannot be written ({error.strerror or error}); choose another place") from None
 
 
-@contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Hold back Ctrl-C and SIGTERM until the block is over, for writes that would spoil a file if left half done."""
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    caught: list[int] = []
-    raising = (number for number in numbers if signal.getsignal(number) is signal.default_int_handler)
-    handlers = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in raising}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        if caught:
-            signal.raise_signal(caught[0])
-
-
 def refuse_inputs(path: Path, inputs: Iterable[PathLike | None]) -> None:
     if path.is_file() and any(each is not None and Path(each).exists() and path.samefile(each) for each in inputs):
         raise InputError(f"{path}: is also an input, and would be overwritten; choose another name")
 
 
-@contextmanager
-def atomic_path(
-    path: PathLike,
-    *,
-    inputs: Iterable[PathLike | None] = (),
-    keep: Callable[[BaseException], bool] = lambda error: False,
-) -> Iterator[Path]:
-    """Give a path to write, with the same suffix, which becomes `path` if the block succeeds.
+class Target:
+    """The name of an output. Use it in a `with` block around the run, so that a bad one is refused before the work."""
 
-    After an error it is deleted, unless `keep(error)`: then it takes a name that is still free.
-    """
-    path = Path(path)
-    with writing(path):
-        refuse_inputs(path, inputs)
-        if path.is_dir():
-            raise InputError(f"{path}: is a folder; give the name of a file in it")
-    if is_stream(path):
-        yield path
-        return
+    def __init__(self, name: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
+        self.name, path = name, Path(name)
+        with writing(name):
+            refuse_inputs(path, inputs)
+            if path.is_dir():
+                raise InputError(f"{name}: is a folder; give the name of a file in it")
+            self.is_stream = is_stream(path)
+            self.path = path if self.is_stream else path.resolve()  # a link stays a link
+            if not self.is_stream:
+                if self.path in _claimed:
+                    raise InputError(f"{name}: is named for two outputs; give each its own file")
+                if self.path.exists():
+                    self.path.open("ab").close()  # a rename would get past a write-protected file
+                tempfile.TemporaryFile(dir=self.path.parent).close()
+        self._names = {self.path}
 
-    target = path.resolve()  # a link stays a link
-    if target in _being_written:
-        raise InputError(f"{path}: is named for two outputs; give each its own file")
-    staged = target.with_name(f".midge-{secrets.token_hex(4)}{path.suffix}")
-    with writing(path):
-        if target.exists():
-            target.open("ab").close()  # a rename would get past a write-protected file
-        staged.touch(exist_ok=False)
-    try:
-        _being_written.add(target)
-        yield staged
-        with writing(path):
-            if target.exists():
-                shutil.copymode(target, staged)
-            staged.replace(target)
-    except BaseException as error:
-        if staged.exists() and keep(error):
-            log.warning("stopped early; the output so far is in %s", staged.replace(_free_name(target)))
-        raise
-    finally:
-        _being_written.discard(target)
-        staged.unlink(missing_ok=True)
+    def __enter__(self) -> "Target":
+        _claimed.add(self.path)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _claimed.difference_update(self._names)
+
+    def draft(self, *, live: bool = False, suffix: str | None = None) -> Path:
+        """A new file beside the target, `out.partial.csv`. A live run takes the target's own name if it is free."""
+        tags = itertools.chain([""] * (live and not suffix), [".partial"], map(".partial{}".format, itertools.count(2)))
+        names = (self.path.with_name(f"{self.path.stem}{tag}{suffix or self.path.suffix}") for tag in tags)
+        with writing(self.name):
+            draft = next(name for name in names if (name == self.path or name not in _claimed) and _created(name))
+            if draft != self.path and self.path.exists():
+                with suppress(PermissionError):  # FAT has no rights to copy
+                    shutil.copymode(self.path, draft)
+        self._names.add(draft)
+        _claimed.add(draft)
+        return draft
+
+    def finish(self, draft: Path, *, complete: bool) -> None:
+        """Only a complete draft replaces an earlier file."""
+        if complete or not (self.path.exists() or draft.suffix != self.path.suffix):
+            with writing(self.name):
+                draft = draft.replace(self.path)
+        if not complete:
+            log.warning("stopped early; the output so far is in %s", draft)
+
+    @contextmanager
+    def written(self, *, complete: bool = True) -> Iterator[Path]:
+        """For a file that is written in one go. If that fails, nothing is left of it."""
+        draft = self.path if self.is_stream else self.draft()
+        try:
+            with writing(self.name):
+                yield draft
+        except BaseException:
+            if not self.is_stream:
+                draft.unlink()
+            raise
+        if not self.is_stream:
+            self.finish(draft, complete=complete)
+
+
+def _created(path: Path) -> bool:
+    with suppress(FileExistsError):
+        path.touch(exist_ok=False)
+        return True
+    return False
 
 
 def new_folder(path: PathLike) -> Path:
@@ -113,15 +119,3 @@ def new_folder(path: PathLike) -> Path:
             raise InputError(f"{folder}: is not empty; choose a new folder")
         folder.mkdir(parents=True, exist_ok=True)
     return folder
-
-
-def cut_to_whole_lines(path: Path) -> bool:
-    """Returns whether any are left."""
-    with path.open("r+b") as file:
-        start = file.seek(max(path.stat().st_size - _LONGEST_LINE_BYTES, 0))
-        return file.truncate(start + file.read().rfind(b"\n") + 1) > 0
-
-
-def _free_name(target: Path) -> Path:
-    tags = itertools.chain(["", ".partial"], (f".partial{number}" for number in itertools.count(2)))
-    return next(name for tag in tags if not (name := target.with_stem(target.stem + tag)).exists())

@@ -56,7 +56,10 @@ class TimeToContact:
     """For grey frames of one size. `roi` is the x, y, width and height of the part to watch."""
 
     def __init__(self, width: int, height: int, roi: "Roi | None" = None, weights: "Sequence[int]" = TRAINED) -> None:
-        self.flow = OpticFlow(width, height, roi, weights)
+        self._start(OpticFlow(width, height, roi, weights))
+
+    def _start(self, flow: OpticFlow) -> None:
+        self.flow = flow
         self.estimate = UNKNOWN
         self._expansion = Expansion()
         self._t_us: int | None = None

@@ -35,6 +35,7 @@ TILE_EFFORT = 60  # in the budget's units
 PLENTY = MAX_VECTORS * 7 // 8
 RESTS = 2  # frames with no search, while points are plenty
 RECRUITS_A_TILE = MAX_VECTORS // TILES
+TURN, RESTED = range(2)  # the search's last tile, and the frames since it ran
 
 
 def words(count: int) -> "array[int]":
@@ -77,6 +78,8 @@ class OpticFlow:
     Both are in pixels of the working frame, each `scale` pixels of the frame wide, from `centre` in the frame.
     """
 
+    _kernels: "Any" = _kernels
+
     def __init__(
         self,
         width: int,
@@ -85,7 +88,9 @@ class OpticFlow:
         weights: "Sequence[int]" = TRAINED,
         kernels: "Any" = _kernels,
     ) -> None:
-        self._kernels, self._pixel_count = kernels, width * height
+        if kernels is not _kernels:  # the usual module stays out of the object, which can then be pickled
+            self._kernels = kernels
+        self._pixel_count = width * height
         self.find_corners = kernels.act_corner
         self._scalings: list[tuple[Any, bytearray, array[int]]] = []
         width, height = self._plan_scaling(width, height, checked_roi(width, height, roi))
@@ -103,7 +108,7 @@ class OpticFlow:
         self._tile_size = self._plans[0][0][2]
         self._tile = bytearray((self._tile_size >> 16) * (self._tile_size & 0xFFFF))
         self._table, self._corners, self._candidates = fold(weights), words(CORNER_WORDS), words(CANDIDATE_WORDS)
-        self._turn = self._rested = 0
+        self._search = bytearray(2)
 
     def _plan_scaling(self, width: int, height: int, roi: "Roi") -> "tuple[int, int]":
         """Returns the working frame's size."""
@@ -146,18 +151,19 @@ class OpticFlow:
 
     def _tiles_to_search(self) -> int:
         """As many as the budget allows when points are few, and one on every third frame when they are plenty."""
-        self._rested = self._rested + 1 if self.count >= PLENTY and self._rested < RESTS else 0
+        search = self._search
+        search[RESTED] = search[RESTED] + 1 if self.count >= PLENTY and search[RESTED] < RESTS else 0
         if self.count < MAX_VECTORS // 2:
             return min(1 + max(BUDGET - self.state[SPENT], 0) // TILE_EFFORT, TILES)
-        return 0 if self._rested else 1
+        return 0 if search[RESTED] else 1
 
     def _recruit(self, frame: "bytes | bytearray | memoryview", tile_count: int) -> None:
         """ACT-CORNER's strongest corners cluster, so its agents search a quarter of the frame at a time."""
         kernels, tile = self._kernels, self._tile
         plans = self._plans[self.state[NEW_PYRAMID] > 0]
         for _ in range(tile_count):
-            self._turn = (self._turn + 1) % TILES
-            plan = plans[self._turn]
+            self._search[TURN] = (self._search[TURN] + 1) % TILES
+            plan = plans[self._search[TURN]]
             kernels.crop(tile, self._pyramids if self._level else frame, plan)
             self.find_corners(tile, self._tile_size, self._table, self._corners)
             kernels.rate_corners(tile, plan, self._corners, self._candidates)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
         def write(self, buffer: bytearray, count: int) -> object: ...
 
 
-VERSION = 1
+VERSION = 2
 SYNC = 0xA5
 FIELD_BYTES = 5  # sync, kind, sequence number, payload length
 HEADER_BYTES = FIELD_BYTES + CRC_BYTES
@@ -28,17 +28,25 @@ STALL_MS = 1000  # a board that waits this long for a payload lets Ctrl-C in aga
 
 # Requests. The reply has the request's kind and sequence number. Integers are little-endian.
 HELLO = ord("H")  # nothing -> the board's description, as JSON
-START_CORNERS = ord("C")  # CORNERS_SETTINGS -> nothing
-START_FILTER = ord("F")  # FILTER_SETTINGS -> nothing
-START_FLOW = ord("O")  # FLOW_SETTINGS -> nothing
-START_SENSOR = ord("S")  # see sensing.py
-FEED = ord("D")  # the job's next input -> nothing, or kernel time in µs (32 bits) and the job's output
-WEIGHTS = "50hi50hi2h"  # compact, so that a job's settings fit the smallest input buffer
+FEED = ord("D")  # a stage's next input and a number -> nothing, or kernel time in µs and the stage's output
+NUMBER_BYTES = TIME_BYTES = 4
+# These start a stage of stages.py, to be fed. Each takes its settings, and gives nothing.
+CORNERS, FLOW, FILTER = ord("C"), ord("O"), ord("F")
+WEIGHTS = "50hi50hi2h"  # compact, so that a stage's settings fit the smallest input buffer
 CORNERS_SETTINGS = "<2H" + WEIGHTS  # width, height, weights
-FILTER_SETTINGS = "<H"  # window in ticks
 FLOW_SETTINGS = "<6H" + WEIGHTS  # width, height, the region's x, y, width and height, weights
-STRIDE_BYTES = 4  # after a frame's pixels
-TIME_BYTES = 4
+FILTER_SETTINGS = "<2HI"  # window in ticks, the shift from µs to ticks, and the most events in one feed
+
+SENSOR = ord("S")  # starts a stage on the board's own sensor
+SENSOR_SETTINGS = "<2B"  # the stage, and an index into FRAME_SIZES; then the stage's settings
+ALL_EVENTS, ALL_FRAMES = ord("e"), ord("f")  # stages that pass their input on
+FRAME_SIZES = (("QQVGA", 160, 120), ("QQQVGA", 80, 60), ("QVGA", 320, 240), ("VGA", 640, 480))
+FRAME_CLOCK_MASK = 0x3FFFFFFF  # where MicroPython's ticks_us wraps
+# Its feed is one of these, or MEMORY plus an index into the stage's `memory`; then an offset of 24 bits.
+SIZE, STEP, INPUT, OUTPUT, MEMORY = range(5)
+SIZE_REPLY = "<2H"  # zeros if there is no such sensor
+STEP_REPLY = "<5I"  # kernel time, a frame's time, the stage's number, drops, output length; then the output's start
+STEP_REPLY_BYTES = 20
 
 # Other replies.
 AGAIN = ord("A")  # the request came damaged

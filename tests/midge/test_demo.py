@@ -1,12 +1,11 @@
 import midge
-from midge.demos import JOBS
 
 
 def test_the_demo_scores_every_job_through_the_virtual_board(midge_cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     status, out, _ = midge_cli("demo")
     assert status == 0
-    assert all(f"\n{job}: " in out for job in JOBS)
+    assert all(f"\n{job}: " in out for job in ("markers", "intruders", "ttc", "corners"))
     assert (tmp_path / "midge-demo.html").read_text().count('"title":"intruders"') > 50
     scores = {score.job: score for score in midge.demo()}
     assert scores["corners"].checked == 20

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import midge
-from midge.sinks import EVENT_FORMATS, atomic_path, open_events
+from midge.sinks import EVENT_FORMATS, open_events
+from midge.staging import Target
 from tests.midge.sources import samples
 
 EVENTS = samples.random_events()
@@ -20,8 +21,10 @@ def write(path, error=None, events=EVENTS, **options):
 
 
 @pytest.mark.parametrize("suffix", EVENT_FORMATS)
-@pytest.mark.parametrize("error", [KeyboardInterrupt, midge.BoardError, midge.MismatchError])
-def test_an_interrupted_run_keeps_its_rows_and_the_earlier_result(tmp_path, suffix, error, caplog):
+@pytest.mark.parametrize(
+    "error", [KeyboardInterrupt, midge.BoardError, midge.MismatchError, midge.InputError, KeyError]
+)
+def test_a_run_that_stops_or_fails_keeps_its_rows_and_the_earlier_result(tmp_path, suffix, error, caplog):
     for count, name in enumerate(["a", "a.partial", "a.partial2"], 1):
         with pytest.raises(error):
             write(tmp_path / f"a{suffix}", error, EVENTS[:count])
@@ -33,12 +36,14 @@ def test_an_interrupted_run_keeps_its_rows_and_the_earlier_result(tmp_path, suff
     }
 
 
-@pytest.mark.parametrize(("error", "count"), [(midge.InputError, 5), (midge.BoardError, 0)])
-def test_a_failed_run_changes_nothing(tmp_path, error, count):
-    path = tmp_path / "a.csv"
+@pytest.mark.parametrize("suffix", EVENT_FORMATS)
+@pytest.mark.parametrize("live", [False, True])
+def test_a_run_that_fails_before_its_first_row_changes_nothing(tmp_path, suffix, live):
+    path = tmp_path / f"a{suffix}"
     path.write_text("earlier")
-    with pytest.raises(error):
-        write(path, error, EVENTS[:count])
+    for out in (path, tmp_path / f"new{suffix}"):
+        with pytest.raises(midge.BoardError):
+            write(out, midge.BoardError, EVENTS[:0], live=live)
     assert list(tmp_path.iterdir()) == [path] and path.read_text() == "earlier"
 
 
@@ -55,7 +60,7 @@ def test_replacing_keeps_links_and_rights(tmp_path):
     target, link = tmp_path / "a.npy", tmp_path / "link.npy"
     target.touch(0o600)
     link.symlink_to(target)
-    with atomic_path(link) as staged:
+    with Target(link) as claimed, claimed.written() as staged:
         np.save(staged, [1])
         assert target.read_bytes() == b""
     assert link.is_symlink() and np.load(target) == [1] and target.stat().st_mode & 0o777 == 0o600

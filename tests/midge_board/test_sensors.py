@@ -20,7 +20,7 @@ from midge.board.virtual import VirtualHardware
 from midge.codes import code_book
 from midge.events import from_columns
 from midge.sources.devices.board import _Unwrapper
-from midge_core import sensing as stages
+from midge_core import stages
 from tests.midge_board.test_server import LOCKING_FIRMWARE
 from tests.pico_fixtures import write_files
 

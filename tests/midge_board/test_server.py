@@ -19,6 +19,7 @@ from midge.board.virtual import VirtualHardware
 from midge_board.jobs import JOBS
 from midge_board.server import Server
 from midge_core import _kernels, event_word, protocol
+from midge_core.stages import COUNT_BITS
 from tests.midge_core.test_protocol import Tape, encoded
 from tests.oracles.labeling import filtered
 from tests.strategies import crowded_events
@@ -30,6 +31,10 @@ def board():
         yield connected
 
 
+def filter_settings(window_ticks):
+    return struct.pack(protocol.FILTER_SETTINGS, window_ticks, 0, 3000)
+
+
 def test_a_pico_describes_itself(flashed_pico):
     with midge.connect(flashed_pico("native").port) as board:
         info = board.info
@@ -39,11 +44,11 @@ def test_a_pico_describes_itself(flashed_pico):
 
 
 def test_a_repeated_request_gets_the_same_reply_and_is_not_applied_again(board):
-    board.start(None, protocol.START_FILTER, struct.pack(protocol.FILTER_SETTINGS, 50))
-    pair = struct.pack("<2IH", word_at(5), word_at(7), 0)
+    board.start(None, protocol.FILTER, filter_settings(50))
+    pair = struct.pack("<3I", word_at(5), word_at(7), 2)
     first = board.requester.request(protocol.FEED, pair)
     board.requester._sequence -= 1
-    assert board.requester.request(protocol.FEED, struct.pack("<2IH", word_at(6), word_at(6), 0)) == first
+    assert board.requester.request(protocol.FEED, struct.pack("<3I", word_at(6), word_at(6), 2)) == first
     assert first[protocol.TIME_BYTES :] == b"\x00"
 
 
@@ -56,11 +61,12 @@ def word_at(x):
     [
         ([(protocol.FEED, b"abcdef")], "no job"),
         ([(ord("z"), b"")], "does not know"),
-        ([(protocol.START_FILTER, b"\xff\xff")], "window is 0 to 254"),
-        ([(protocol.START_FILTER, b"\x01\x00"), (protocol.FEED, b"abc")], "not events"),
-        ([(protocol.START_FILTER, b"\x01\x00"), (protocol.FEED, b"\xff\xff")], "not events"),
-        ([(protocol.START_CORNERS, struct.pack("<2H", 5, 5))], "sides are 18"),
-        ([(protocol.START_CORNERS, struct.pack("<2H", 20, 20)), (protocol.FEED, bytes(401))], "more pixels"),
+        ([(protocol.FILTER, filter_settings(0xFFFF))], "window is 0 to 254"),
+        ([(protocol.FILTER, filter_settings(1)), (protocol.FEED, b"abc")], "not an input"),
+        ([(protocol.FILTER, filter_settings(1)), (protocol.FEED, b"word\xff\xff\xff\xff")], "more events"),
+        ([(protocol.FILTER, filter_settings(1)), (protocol.FEED, b"word\xff\xff\x01\x00")], "more events"),
+        ([(protocol.CORNERS, struct.pack("<2H", 5, 5))], "sides are 18"),
+        ([(protocol.CORNERS, struct.pack("<2H", 20, 20)), (protocol.FEED, bytes(405))], "more pixels"),
     ],
 )
 def test_a_senseless_request_is_refused_and_the_board_carries_on(board, requests, reason):
@@ -73,15 +79,15 @@ def test_a_senseless_request_is_refused_and_the_board_carries_on(board, requests
 def test_no_words_or_weights_make_a_kernel_leave_its_buffers(board):
     random = np.random.default_rng(0)
     for _ in range(40):
-        board.start(None, protocol.START_FILTER, struct.pack("<H", random.integers(255)))
-        for mask in (0xFFFFFFFF, 0xFF000301, 0x00000300):
+        board.start(None, protocol.FILTER, filter_settings(random.integers(255)))
+        for fed, mask in enumerate((0xFFFFFFFF, 0xFF000301, 0x00000300)):
             words = (random.integers(0, 2**32, 3000) & mask).astype("<u4").tobytes()
-            held = int(random.integers(_kernels.RING + 1))
-            board.feed(words + struct.pack("<H", held), [(3000 + held + 7) // 8])
+            held = int(random.integers(3001)) if fed else 0
+            board.feed(words + struct.pack("<I", held << COUNT_BITS | 3000), [(3000 + held + 7) // 8])
         width, height = random.integers(18, 60, 2)
         weights = random.integers(-(2**15), 2**15, 104)
-        board.start(None, protocol.START_CORNERS, struct.pack(protocol.CORNERS_SETTINGS, width, height, *weights))
-        corners = np.frombuffer(board.feed(random.bytes(width * height), [201]), "<i4", 50).reshape(25, 2)
+        board.start(None, protocol.CORNERS, struct.pack(protocol.CORNERS_SETTINGS, width, height, *weights))
+        corners = np.frombuffer(board.feed(random.bytes(width * height + 4), [204]), "<i4", 50).reshape(25, 2)
         assert (corners < (width, height)).all()
 
 
@@ -139,7 +145,7 @@ def test_no_request_makes_the_firmware_raise(request, build, count):
 
 
 def test_a_job_that_raises_is_reported_and_the_board_carries_on(board, monkeypatch):
-    monkeypatch.setitem(JOBS, protocol.START_FILTER, lambda *_: 1 // 0)
+    monkeypatch.setitem(JOBS, protocol.FILTER, lambda *_: 1 // 0)
     with pytest.raises(midge.BoardError, match="it raised ZeroDivisionError"):
         midge.LabelingFilter(64, 64, board=board)
     midge.CornerFinder(board=board).process(np.zeros((20, 20), np.uint8))

@@ -16,7 +16,7 @@ import midge
 from midge.events import Events
 from midge.sinks import open_events
 from midge.sources.formats.binary import read_header
-from midge.sources.replay import PACKET_US
+from midge.sources.live import PACKET_US
 from tests.midge.sources import samples
 from tests.midge.sources.bag_writer import PACKET, Bag
 from tools.bench.inputs import recording, scene

@@ -1,19 +1,30 @@
-"""`midge.convert`: a source's events in another format."""
+"""`midge.convert`: a source in another format."""
 
-import os
+import dataclasses
 
-from midge.app.info import Progress, no_progress
-from midge.sinks import open_events
+from midge.app.run import Outputs, Progress, no_progress, run
+from midge.events import Events
+from midge.job import EVENTS, Job, Now, Results, Setup
 from midge.sources import Recording, as_recording
+from midge.staging import PathLike
 
 
-def convert(
-    source: Recording | str | os.PathLike[str], out: str | os.PathLike[str], *, progress: Progress = no_progress
-) -> int:
-    """Write the events as .aedat4, .npz or .csv, and return how many there were."""
-    recording = as_recording(source)
-    recording.require_events()
-    with open_events(out, recording.width, recording.height, inputs=recording.files) as sink:
-        for packet in progress(recording, "events"):
-            sink.write(packet)
-    return sink.count
+class _Copy(Job):
+    takes = "events"
+    tables = (dataclasses.replace(EVENTS, whole_recording=True),)
+
+    def __init__(self, setup: Setup) -> None:
+        self.count = 0
+
+    def process(self, packet: Events, now: Now) -> Results:
+        self.count += len(packet)
+        return {EVENTS.name: packet}
+
+
+def convert(source: Recording | PathLike, out: PathLike, *, progress: Progress = no_progress) -> int:
+    """Write the events as .aedat4, .npz or .csv, and return how many there were.
+
+    AEDAT 4 also gets a file's IMU samples and frames. Whatever is left out is named in a warning.
+    """
+    job, _ = run(_Copy, as_recording(source), outputs=Outputs({EVENTS.name: out}), progress=progress)
+    return job.count

@@ -3,7 +3,7 @@
 import contextlib
 import importlib
 import subprocess
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import mpy_cross
@@ -15,10 +15,13 @@ from midge.board.ports import describe, find_port, open_port, usb_ports
 from midge.board.repl import Repl, raw_repl, require_firmware
 from midge.board.startup import Startup
 from midge.board.uf2 import boot_drives
-from midge.errors import BoardError
+from midge.errors import BoardError, MidgeError
+from midge.extras import MissingExtraError
 
 if TYPE_CHECKING:
     from midge.board.link import Board
+
+_TRIAL_US = 300_000
 
 
 class Check(NamedTuple):
@@ -33,10 +36,8 @@ def doctor(board: str = "auto", *, source: str | None = None) -> list[Check]:
     No file on the board changes. Its program is stopped for the checks, and then started again.
     With a `source`, such as "camera:" or "webcam:0", that is tried in place of the board.
     """
-    from midge.app import checkup
-
     if source is not None:
-        return [Check(*check) for check in checkup.try_source(source)]
+        return list(_try_source(source))
     checks = []
 
     def passes(name: str, probe: Callable[[], str]) -> bool:
@@ -52,7 +53,7 @@ def doctor(board: str = "auto", *, source: str | None = None) -> list[Check]:
         passes("link", lambda: _link(board))
         return checks
     if board == "auto":
-        passes("event camera", checkup.describe_camera)
+        passes("event camera", _event_camera)
     passes("USB ports", lambda: ", ".join(map(describe, usb_ports())) or "none")
     passes("boot drives", lambda: ", ".join(map(str, boot_drives())) or "none")
     if passes("board", lambda: find_port(board)):
@@ -116,3 +117,33 @@ def _described(board: "Board") -> str:
         f"answers and is current: {info.build} build, {clock}"
         f"{info.free_bytes // 1024} kB free, frames up to {info.max_frame_pixels:,} pixels"
     )
+
+
+def _try_source(source: str) -> Iterator[Check]:
+    from midge.app.info import info  # it needs the host build, which may be the broken part
+    from midge.sources import read
+
+    name = "opens"
+    try:
+        recording = read(source)
+        yield Check(name, True, f"{recording.format}, {recording.width}x{recording.height}")
+        name, trial = "delivers", recording.between(None, recording.origin_us() + _TRIAL_US)
+        count = info(trial)[unit := "events" if recording.has_events else "frames"]
+        if not count:
+            raise BoardError(f"no {unit} in {_TRIAL_US / 1e6} s. Take off the lens cap, and wave a hand in front of it")
+        yield Check(name, True, f"{count:,} {unit} in {_TRIAL_US / 1e6} s, {trial.losses()}")
+    except MidgeError as error:
+        yield Check(name, False, str(error))
+
+
+def _event_camera() -> str:
+    """Having none is no fault."""
+    from midge.sources import read
+    from midge.sources.devices.camera import NoCameraError
+
+    try:
+        return read("camera:").format
+    except NoCameraError:
+        return "none; `midge doctor camera:` says more"
+    except MissingExtraError as error:
+        return f"not looked for: {error}"

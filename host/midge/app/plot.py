@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from midge.app.info import Progress, info, no_progress
+from midge.app.info import info
+from midge.app.run import Progress, no_progress
 from midge.app.statistics import EDGES_US, INTERVALS, LONGEST_US, SHORTEST_US, EventStatistics
 from midge.errors import InputError
 from midge.extras import require
 from midge.sources import Recording, as_recording
-from midge.staging import PathLike, atomic_path, writing
+from midge.staging import PathLike, Target
 
 SUFFIXES = (".png", ".svg", ".pdf")
 _TITLES = {"on_to_off": "ON to OFF", "off_to_on": "OFF to ON", "rise_to_rise": "Rise to rise"}
@@ -37,14 +38,14 @@ def plot_info(
                 statistics.process(item)
             yield item
 
-    with atomic_path(out, inputs=recording.files) as path:
+    with Target(out, recording.files) as target:
         facts = info(recording, progress=counting)
         panels = figure.subplot_mosaic([["density", interval] for interval in INTERVALS])
         _draw_density(panels["density"], statistics)
         for interval in INTERVALS:
             _draw_histogram(panels[interval], statistics, interval)
         panels[INTERVALS[-1]].set_xlabel("interval at one pixel")
-        with writing(out):
+        with target.written() as path:
             figure.savefig(path, format=suffix[1:])
     peaks = {interval: statistics.peak(interval) for interval in INTERVALS}
     return facts | {"peaks": {interval: peak and peak._asdict() for interval, peak in peaks.items()}}

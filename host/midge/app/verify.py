@@ -1,21 +1,16 @@
 """Board against host, bit for bit, on a source or on built-in edge cases."""
 
-import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from midge.app import edge_cases
+from midge.app.run import Progress, no_progress, run
 from midge.board.link import Board, connect
-from midge.corners.finder import CornerFinder, WeightsSource
 from midge.errors import InputError, MismatchError
-from midge.events import Events
-from midge.sources import Recording, read
-from midge.ttc.estimator import TimeToContact
-
-KERNELS = ("corners", "filter", "flow")
-UNTIMED_FPS = 30  # any rate gives the same vectors
-Progress = Callable[[Iterable[Any], str], Iterable[Any]]
+from midge.job import Job, Setup, all_jobs
+from midge.options import keyword_of, refuse_idle
+from midge.sources import Recording, as_recording, in_memory
+from midge.staging import PathLike
 
 
 @dataclass(frozen=True)
@@ -47,64 +42,62 @@ class VerificationError(MismatchError):
 
 
 def verify(
-    source: str | os.PathLike[str] | Recording | None = None,
+    source: PathLike | Recording | None = None,
     *,
     board: str = "auto",
     kernel: str | None = None,
-    weights: WeightsSource = None,
-    window_us: int = 50,
-    progress: Progress = lambda items, unit: items,
+    progress: Progress = no_progress,
+    **options: Any,
 ) -> Verification:
-    """Raises MismatchError at the first difference. A source with events gets the filter unless `kernel` says not."""
-    if kernel not in (None, *KERNELS):
-        raise InputError(f"there is no kernel {kernel!r}; choose from {', '.join(KERNELS)}")
-    recording = source if source is None or isinstance(source, Recording) else read(source)
-    if recording is not None:
-        kernel = kernel or ("filter" if recording.has_events else "corners")
-        recording.require_events() if kernel == "filter" else recording.require_frames()
-    unit = {"filter": "events", "corners": "frames", "flow": "frames", None: "events and frames"}[kernel]
-    weights = CornerFinder(weights).weights  # a bad file is refused before the board is disturbed
+    """Raises MismatchError at the first difference. A source with events gets the filter unless `kernel` says not.
+
+    `options` are the kernel's own, such as `weights` or `window_us`.
+    """
+    recording = None if source is None else as_recording(source)
+    chosen = [job_for(kernel, recording)] if kernel or recording else list(_kernels().values())
+    runs = list(_runs(chosen, recording, options))
+    unit = " and ".join(sorted({kind.takes for kind in chosen}))
     with (recording and recording.board) or connect(board) as connected:
-        try:
-            if recording is None:
-                _run_edge_cases(connected, kernel, weights)
-            elif kernel == "filter":
-                _run_filter(connected, progress(recording, unit), recording.width, recording.height, window_us)
-            elif kernel == "flow":
-                estimator = TimeToContact(UNTIMED_FPS, weights=weights, board=connected)
-                for frame in progress(recording.frames(), unit):
-                    estimator.update(frame.pixels, frame.t_us, index=frame.index)
-            else:
-                finder = CornerFinder(weights, connected)
-                for frame in progress(recording.frames(), unit):
-                    finder.process(frame.pixels, frame.index)
-        except MismatchError as error:
-            raise VerificationError(str(error), Verification.of(connected, unit)) from None
+        for kind, given, its_options in runs:
+            try:
+                run(kind, given, its_options, board=connected, progress=progress if recording else no_progress)
+            except MismatchError as error:
+                place = "" if recording else f'on the edge case "{given.path}", '
+                raise VerificationError(f"{place}{error}", Verification.of(connected, unit)) from None
         if not connected.compared:
             raise InputError(f"{recording and recording.path}: there are no {unit} to compare")
         return Verification.of(connected, unit)
 
 
-def _run_filter(board: Board, packets: Iterable[Events], width: int, height: int, window_us: int) -> None:
-    from midge.labeling.filter import LabelingFilter  # Numba is slow to import, and frames do not need it
-
-    labeling = LabelingFilter(width, height, window_us, board)
-    for packet in packets:
-        labeling.process(packet)
+def _kernels() -> dict[str, type[Job]]:
+    return {kind.kernel: kind for kind in all_jobs().values() if kind.kernel}
 
 
-def _run_edge_cases(board: Board, kernel: str | None, weights: WeightsSource) -> None:
-    try:
-        if kernel in (None, "corners"):
-            for name, case_weights, frame in edge_cases.frames():  # noqa: B007 (the handler reads the name)
-                CornerFinder(case_weights or weights, board).process(frame)
-        if kernel in (None, "flow"):
-            for name, roi, frames in edge_cases.sequences():  # noqa: B007
-                estimator = TimeToContact(roi=roi, weights=weights, board=board)
-                for t_us, frame in frames:
-                    estimator.update(frame, t_us)
-        if kernel in (None, "filter"):
-            for name, window_us, events in edge_cases.streams():  # noqa: B007
-                _run_filter(board, [events], edge_cases.SENSOR_SIDE, edge_cases.SENSOR_SIDE, window_us)
-    except MismatchError as error:
-        raise MismatchError(f'on the edge case "{name}", {error}') from None
+def job_for(kernel: str | None, source: Recording | None) -> type[Job]:
+    """The job that runs this kernel, or the usual one for the source."""
+    kernel = kernel or ("filter" if source and source.has_events else "corners")
+    if (kind := _kernels().get(kernel)) is None:
+        raise InputError(f"there is no kernel {kernel!r}; choose from {', '.join(sorted(_kernels()))}")
+    if source:
+        source.require(kind.takes)
+    return kind
+
+
+def _runs(
+    kinds: list[type[Job]], recording: Recording | None, options: Mapping[str, Any]
+) -> Iterator[tuple[type[Job], Recording, dict[str, Any]]]:
+    """Each job is made once here, so that a bad option is refused before the board is disturbed."""
+    idle = {name: value for name, value in options.items() if value is not None}
+    given = idle.copy()
+    for kind in kinds:
+        own = {name: given[name] for name in map(keyword_of, kind.options) if name in given}
+        cases = (
+            [(recording, {})]
+            if recording
+            else [(in_memory(name, content), its) for name, content, its in kind.edge_cases()]
+        )
+        kind(Setup(cases[0][0]), **own)
+        for source, its in cases:
+            idle = {name: value for name, value in idle.items() if name not in own or name in its}
+            yield kind, source, {**kind.verify_with, **own, **its}
+    refuse_idle("with that kernel" if recording else "on these edge cases; give a SOURCE", **idle)

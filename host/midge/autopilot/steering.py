@@ -19,6 +19,9 @@ MAX_AGE_S = 0.1  # a row older than this describes where things were
 MAX_FLOW_STEP_US = 250_000
 MAX_RATE_HZ = 1000
 DOWN = camera_rotation("down")
+# The columns that each kind of message is made from. A beacon has a period: an id that does not blink is not proven.
+_BEACON, _POSE = {"t_us", "id", "x", "y", "period_us"}, {"t_us", "body", "x", "y", "z", "qw", "qx", "qy", "qz"}
+_FLOW = {"t_s", "flow_x", "flow_y", "points"}
 
 
 class Autopilot:
@@ -33,8 +36,8 @@ class Autopilot:
         url: str,
         source: "Recording",
         *,
-        autopilot: str,
         send: str,
+        autopilot: str | None = None,
         camera: Camera | None = None,
         target: int | str | None = None,
         mount: str = "down",
@@ -42,13 +45,14 @@ class Autopilot:
         rate_hz: float = 30,
     ) -> None:
         self._rotation = camera_rotation(mount)
-        self._source, self._autopilot, self._send = source, autopilot, send
+        self._source, self._autopilot, self._send = source, autopilot or "", send
         self._camera, self._target, self._camera_at_m = camera, target, camera_at_m
         if reason := self._why_not(rate_hz):
             raise InputError(reason)
         from midge.autopilot.connection import Connection
 
-        self.sent = 0
+        self.sent, self._key = 0, "body" if isinstance(target, str) else "id"
+        self._columns = _FLOW if send == "flow" else _POSE if isinstance(target, str) else _BEACON
         self._period_us, self._due_us = 1e6 / rate_hz, -math.inf
         self._flow_rad, self._flow_us, self._frame_us = np.zeros(2), 0, -(2**62)
         if camera:
@@ -90,17 +94,14 @@ class Autopilot:
         self._connection.close()
 
     def update(self, rows: NDArray[Any]) -> None:
-        """Marker, pose or time-to-contact rows, as they come. Those that are not about the target are passed over."""
+        """A job's rows, as they come. Those that are not about the target are passed over."""
         self._connection.check()
-        names = rows.dtype.names or ()
+        if not self._columns.issubset(rows.dtype.names or ()):
+            return
         if self._send == "flow":
-            for row in rows if "flow_x" in names else ():
+            for row in rows:
                 self._add_flow(row)
-            return
-        key = "body" if isinstance(self._target, str) else "id"
-        if (key == "id" and "period_us" not in names) or key not in names:
-            return
-        if len(matches := rows[rows[key] == self._target]) and self._is_due(t_us := int(matches["t_us"][-1])):
+        elif len(matches := rows[rows[self._key] == self._target]) and self._is_due(t_us := int(matches["t_us"][-1])):
             self._emit(t_us, self._target_message(matches[-1], self._stamp_us(t_us)))
 
     def _target_message(self, row: np.void, stamp_us: int) -> Any:

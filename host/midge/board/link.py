@@ -59,6 +59,9 @@ class Board:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def __reduce__(self) -> str:
+        raise TypeError(f"the board on {self.port} cannot be pickled or copied, and nor can a job that runs on it")
+
     def close(self) -> None:
         self.resources.close()
 

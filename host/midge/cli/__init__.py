@@ -1,4 +1,4 @@
-"""The `midge` command. A subcommand is one module here, with `add_arguments` and `run`, and one line in COMMANDS."""
+"""The `midge` command. It only parses and prints: the work is done in `midge.app` and the jobs."""
 
 import _thread
 import argparse
@@ -6,29 +6,26 @@ import contextlib
 import importlib
 import logging
 import os
-import signal
 import sys
 import threading
 from collections.abc import Sequence
 
 from midge.cli.compiling import announce_compiling
 from midge.errors import InputError, MidgeError, is_interruption, lost_interrupt
+from midge.job import JOBS, job_named
+from midge.signals import interrupting
 
+# Besides the jobs. A name: the module here that has `add_NAME(parser)`, and what it does.
 COMMANDS = {
-    "demo": "run every job on simulated scenes through the virtual board",
-    "ttc": "measure optic flow and time to contact",
-    "markers": "identify and track blinking LEDs",
-    "intruders": "detect and track moving things",
-    "corners": "find 25 corners in each frame with ACT-CORNER",
-    "filter": "keep the events that come in bursts, as a blinking LED's do",
-    "info": "describe a recording",
-    "convert": "write a recording as AEDAT 4, .npz or CSV",
-    "led": "program a blinking LED marker, or write a code book",
-    "flash": "install the firmware on a MicroPython board",
-    "verify": "check a board against the host, bit for bit",
-    "doctor": "say why a board or a camera is not usable",
-    "sim": "make a simulated scene with its ground truth",
-    "train": "evolve ACT-CORNER weights on your photos",
+    "demo": ("recordings", "run every job on simulated scenes through the virtual board"),
+    "info": ("recordings", "describe a recording"),
+    "convert": ("recordings", "write a recording as AEDAT 4, .npz or CSV"),
+    "led": ("led", "program a blinking LED marker, or write a code book"),
+    "flash": ("boards", "install the firmware on a MicroPython board"),
+    "verify": ("boards", "check a board against the host, bit for bit"),
+    "doctor": ("boards", "say why a board or a camera is not usable"),
+    "sim": ("sim", "make a simulated scene with its ground truth"),
+    "train": ("recordings", "evolve ACT-CORNER weights on your photos"),
 }
 INTERRUPTED_STATUS = 130
 _REPEAT_DELAY_S = 0.05
@@ -38,12 +35,12 @@ def build_parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
     """Only the `chosen` commands get their arguments, and so their imports."""
     parser = argparse.ArgumentParser(prog="midge", description="Vision for small robots.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
+    for name, (module, summary) in (JOBS | COMMANDS).items():
         command = commands.add_parser(name, help=summary, description=summary)
-        if name in chosen:
-            module = importlib.import_module(f"midge.cli.{name}")
-            module.add_arguments(command)
-            command.set_defaults(run=module.run)
+        if name in chosen and name in JOBS:
+            importlib.import_module("midge.cli.jobs").add_arguments(command, job_named(name))
+        elif name in chosen:
+            getattr(importlib.import_module(f"midge.cli.{module}"), f"add_{name}")(command)
     return parser
 
 
@@ -52,16 +49,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     if "_ARGCOMPLETE" in os.environ:  # the shell is asking what could come next
         import argcomplete
 
-        argcomplete.autocomplete(build_parser(list(COMMANDS)))
+        argcomplete.autocomplete(build_parser([*JOBS, *COMMANDS]))
     arguments = build_parser(argv[:1]).parse_args(argv)
     logging.basicConfig(format="midge: %(message)s")
-    logging.getLogger("midge").setLevel(logging.INFO)
+    for name in ("midge", "midge.jit"):  # the second still speaks while a job warms up in silence
+        logging.getLogger(name).setLevel(logging.INFO)
     announce_compiling()
-    if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # `kill` keeps the rows so far, as Ctrl-C does
     sys.unraisablehook = _repeat_lost_interrupt
     try:
-        status: int | None = arguments.run(arguments)
+        with interrupting():
+            status: int | None = arguments.run(arguments)
         sys.stdout.flush()
         return status or 0
     except MidgeError as error:

@@ -20,14 +20,14 @@ _EXAMPLES = """examples:
   midge led program --pin 2 --pattern 300,700 --pin 3 --hz 500 --duty 0.3"""
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_led(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION", required=True)
 
     def action(name: str, summary: str, function: Any, *, board: bool = True) -> argparse.ArgumentParser:
         added = actions.add_parser(
             name, help=summary, description=summary, formatter_class=argparse.RawDescriptionHelpFormatter
         )
-        added.set_defaults(action=function)
+        added.set_defaults(run=function)
         if board:
             added.add_argument("--board", default="auto", metavar="auto|PORT", help="auto finds it by USB id")
             added.add_argument("--json", action="store_true", help="print the board's settings as one JSON object")
@@ -58,10 +58,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     codes.add_argument("--unit-us", type=int, metavar="U", help="raise it for a slow sensor (default: 200)")
     codes.add_argument("--format", choices=["toml", "c"], help="default: c if --out ends in .h, else toml")
     codes.add_argument("--out", default="-", metavar="FILE", help="default: standard output")
-
-
-def run(arguments: argparse.Namespace) -> None:
-    arguments.action(arguments)
 
 
 def _items(text: str) -> list[str]:
@@ -159,12 +155,12 @@ def _print(arguments: argparse.Namespace, state: "MarkerState") -> None:
 
 def _codes(arguments: argparse.Namespace) -> None:
     from midge.led.book_files import led_codes
-    from midge.staging import atomic_path, writing
+    from midge.staging import Target
 
     given = {name: value for name in ("count", "unit_us") if (value := getattr(arguments, name)) is not None}
     text = led_codes(**given, format=arguments.format or ("c" if Path(arguments.out).suffix == ".h" else "toml"))
     if arguments.out == "-":
         sys.stdout.write(text)
         return
-    with atomic_path(arguments.out) as path, writing(arguments.out):
+    with Target(arguments.out) as target, target.written() as path:
         path.write_text(text, encoding="utf-8")

@@ -18,9 +18,9 @@ from midge.corners.quality import fitness, harris_map, quality
 from midge.corners.swarm import Judge, Positions, optimise
 from midge.corners.weights_file import DRIFT_LIMIT, Weights, write_weights
 from midge.errors import InputError
-from midge.sinks import atomic_path
 from midge.sources import read
 from midge.sources.formats.images import image_files
+from midge.staging import Target
 from midge_core._kernels import CORNER_COUNT, WEIGHT_BITS
 from midge_core.corners import INPUTS, WEIGHT_COUNT, fold, packed_size
 
@@ -60,13 +60,12 @@ def train(
     if not (seed >= 0 and generations >= 1 and 1 <= islands <= 256 and 1 <= particles <= 4096):
         raise InputError("training needs a seed of 0 or more, a generation, 1 to 256 islands and 1 to 4096 particles")
     if out is not None:
-        with atomic_path(
-            out, inputs=_photo_files(photos)
-        ) as staged:  # opened first, so that a bad path costs no training run
+        with Target(out, _photo_files(photos)) as target:  # first, so that a bad path costs no training run
             training = train(
                 photos, seed=seed, generations=generations, islands=islands, particles=particles, progress=progress
             )
-            write_weights(staged, training.weights)
+            with target.written() as path:
+                write_weights(path, training.weights)
         return training
     random = np.random.default_rng(seed)
     files = _photo_files(photos)

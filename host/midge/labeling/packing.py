@@ -11,6 +11,7 @@ from midge_core._kernels import RING, TICK_BITS
 from midge_core.labeling import event_word
 
 _event_word: Any = numba.njit(inline="always")(event_word)
+Words = NDArray[np.uint32]
 TICK_MASK = (1 << TICK_BITS) - 1
 
 

@@ -1,111 +1,184 @@
-"""Files out. A format is one module here, with `open_writer` or `open_table`, and one line in a table below.
-
-Its `salvage(path)` makes a valid file of what a full disk left, and says whether that holds anything.
-"""
+"""Files out. A format is a `Writer`, and one line in a table below. See docs/files.md."""
 
 import importlib
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+import os
+import sys
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from midge.errors import BoardError, InputError, MismatchError, is_interruption
-from midge.events import Events, as_events, check_sensor
-from midge.staging import PathLike, WriteError, atomic_path, is_stream, refuse_inputs, uninterrupted, writing
+from midge._packets import extent_of
+from midge.errors import InputError
+from midge.events import EVENT_DTYPE, as_events, check_sensor
+from midge.job import EVENTS, Table
+from midge.signals import uninterrupted
+from midge.sinks.writer import Layout, Writer
+from midge.staging import PathLike, Target, WriteError, is_stream, refuse_inputs, writing
 
-__all__ = ["Sink", "atomic_path", "open_events", "open_rows"]
+if TYPE_CHECKING:
+    from midge.sources import Recording
 
-EVENT_FORMATS = {".aedat4": "aedat4", ".npz": "npz", ".csv": "csv_text"}
-ROW_FORMATS = {".csv": "csv_text", ".txt": "csv_text", ".jsonl": "json_lines", ".mcap": "mcap_file"}
-
-Write = Callable[[NDArray[Any]], None]
-Opener = Callable[[Path | None], AbstractContextManager[Write]]  # None is standard output
+EVENT_FORMATS = {".aedat4": "aedat4.Aedat4", ".npz": "aedat4.Npz", ".csv": "text.Csv"}
+ROW_FORMATS = {".csv": "text.Csv", ".txt": "text.Csv", ".jsonl": "text.JsonLines", ".mcap": "mcap_file.Mcap"}
+SYNC_INTERVAL_S = 0.4  # the most that a live run's sudden death can lose, besides what the disk has yet to take
 
 
 class Sink:
     """Takes structured arrays, and counts their rows."""
 
-    def __init__(self, write: Write) -> None:
+    def __init__(self, name: PathLike, writer: Writer) -> None:
         self.count = 0
-        self._write = write
+        self._name, self._writer = name, writer
+        self._lock, self._closing = threading.Lock(), threading.Event()
+        self._syncer = threading.Thread(target=self._keep_synced, daemon=True)
+        self._failure: Exception | None = None
 
     def write(self, rows: NDArray[Any]) -> None:
+        if self._failure:
+            raise self._failure
         if len(rows):
-            self._write(rows)
+            rows = self._on_sensor(rows)
+            with self._lock, self._blamed():
+                self._writer.write(rows)
             self.count += len(rows)
+
+    def _on_sensor(self, rows: NDArray[Any]) -> NDArray[Any]:
+        if (size := self._writer.layout.size) is None:
+            return rows
+        width, height = extent_of(events := as_events(rows))
+        if width > size[0] or height > size[1]:
+            raise InputError(f"{self._name}: an event lies outside the {size[0]}x{size[1]} sensor; give its true size")
+        return events
+
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
+        try:
+            with writing(self._name):
+                yield
+        except WriteError as error:
+            self._failure = error
+            raise
+
+    def _keep_synced(self) -> None:
+        """In a thread, so that neither a quiet source nor a slow disk matters."""
+        with suppress(WriteError, BrokenPipeError):  # the next write raises them
+            while not self._closing.wait(SYNC_INTERVAL_S):
+                with self._blamed():
+                    with self._lock:
+                        self._writer.sync()
+                    if self._writer.layout.draft:
+                        os.fsync(self._writer.file.fileno())
+
+    def _close(self, *, complete: bool) -> None:
+        self._closing.set()
+        if self._syncer.is_alive():
+            self._syncer.join()
+        if self._failure:
+            raise self._failure
+        with self._blamed():
+            self._writer.close(complete=complete)
 
 
 @contextmanager
 def open_events(
-    out: PathLike | None, width: int, height: int, *, inputs: Iterable[PathLike | None] = ()
+    out: PathLike,
+    width: int,
+    height: int,
+    *,
+    inputs: Iterable[PathLike | None] = (),
+    live: bool = False,
+    rest_of: "Recording | None" = None,
 ) -> Iterator[Sink]:
-    """Write packets of events in the format of `out`'s suffix. "-" is CSV on standard output, and None discards."""
+    """Write packets of events in the format of `out`'s suffix. "-" is CSV on standard output.
+
+    The IMU samples and frames of `rest_of` go with them where the format holds those, and else there is a warning.
+    """
     check_sensor(width, height)
-
-    @contextmanager
-    def opener(path: Path | None) -> Iterator[Write]:
-        with module.open_writer(path, width, height) as write:
-            yield lambda packet: write(on_sensor(as_events(packet)))
-
-    def on_sensor(events: Events) -> Events:
-        if events["x"].max() >= width or events["y"].max() >= height:
-            raise InputError(f"{out}: an event lies outside the {width}x{height} sensor; open it with the true size")
-        return events
-
-    module = importlib.import_module(f"midge.sinks.{EVENT_FORMATS[_suffix(out, EVENT_FORMATS)]}")
-    with _open(out, opener, module.salvage, inputs) as sink:
+    kind = _writer_for(out, EVENT_FORMATS)
+    carried = rest_of if rest_of and kind.holds_recording and not rest_of.is_device else None
+    with _open(out, kind, Layout(EVENTS, EVENT_DTYPE, (width, height), carried), inputs, live) as sink:
+        if rest_of:
+            rest_of.warn_of_left_out(carried=bool(carried))
         yield sink
 
 
 @contextmanager
-def open_rows(out: PathLike | None, dtype: DTypeLike, *, inputs: Iterable[PathLike | None] = ()) -> Iterator[Sink]:
-    """Write structured rows in the format of `out`'s suffix. "-" is CSV on standard output, and None discards."""
-    module = importlib.import_module(f"midge.sinks.{ROW_FORMATS[_suffix(out, ROW_FORMATS)]}")
-    with _open(out, lambda path: module.open_table(path, np.dtype(dtype)), module.salvage, inputs) as sink:
+def open_rows(
+    out: PathLike,
+    dtype: DTypeLike,
+    table: Table | None = None,
+    *,
+    inputs: Iterable[PathLike | None] = (),
+    live: bool = False,
+) -> Iterator[Sink]:
+    """Write structured rows in the format of `out`'s suffix. "-" is CSV on standard output."""
+    layout = Layout(table or Table("rows"), np.dtype(dtype))
+    with _open(out, _writer_for(out, ROW_FORMATS), layout, inputs, live) as sink:
         yield sink
 
 
-def keeps_rows(error: BaseException) -> bool:
-    """Whether the run only stopped early, so that its rows so far are right."""
-    return isinstance(error, BrokenPipeError | BoardError | MismatchError) or is_interruption(error)
-
-
-def _suffix(out: PathLike | None, known: Collection[str]) -> str:
-    if out is None or out == "-":
-        return ".csv"
-    if (suffix := Path(out).suffix.lower()) in known:
-        return suffix
-    if is_stream(Path(out)):
-        return ".csv"
-    raise InputError(f"{out}: cannot write that kind of file; end its name in {', '.join(known)}, or give - for CSV")
+def _writer_for(out: PathLike, formats: Mapping[str, str]) -> type[Writer]:
+    suffix = Path(out).suffix.lower()
+    if suffix not in formats and not (out == "-" or is_stream(Path(out))):
+        raise InputError(
+            f"{out}: cannot write that kind of file; end its name in {', '.join(formats)}, or give - for CSV"
+        )
+    module, name = formats.get(suffix, formats[".csv"]).split(".")
+    kind: type[Writer] = getattr(importlib.import_module(f"midge.sinks.{module}"), name)
+    return kind
 
 
 @contextmanager
 def _open(
-    out: PathLike | None, opener: Opener, salvage: Callable[[Path], bool], inputs: Iterable[PathLike | None]
+    out: PathLike, kind: type[Writer], layout: Layout, inputs: Iterable[PathLike | None], live: bool
 ) -> Iterator[Sink]:
-    sink = Sink(lambda rows: None)
-    if out is None:
-        yield sink
-        return
-
-    def keep(error: BaseException) -> bool:
-        if isinstance(error, WriteError) and path is not None:
-            with suppress(OSError):
-                return salvage(path)
-        return keeps_rows(error) and sink.count > 0
-
-    if out == "-":
-        refuse_inputs(Path("/dev/stdout"), inputs)  # the shell's >> would feed a run its own rows
-    with nullcontext() if out == "-" else atomic_path(out, inputs=inputs, keep=keep) as path:
-        writer = ExitStack()  # opened and closed by hand, so that only its own errors are blamed on `out`
-        with writing(out):
-            sink = Sink(writing(out)(writer.enter_context(opener(path))))
+    """However the block ends, the rows that it wrote are kept."""
+    with ExitStack() as stack:
+        target = draft = None
+        if out == "-":
+            refuse_inputs(Path("/dev/stdout"), inputs)  # the shell's >> would feed a run its own rows
+            sys.stdout.flush()
+        elif not (target := stack.enter_context(Target(out, inputs))).is_stream:
+            draft = target.draft(live=live, suffix=kind.draft_suffix)
+        elif kind.draft_suffix:
+            draft = Path(stack.enter_context(tempfile.TemporaryDirectory()), f"draft{kind.draft_suffix}")
+        file, sink, complete = sys.stdout.buffer, None, False
         try:
+            with writing(out):
+                if target:  # appending, because /dev/stdout may be a file that the shell opened with >>
+                    file = draft.open("wb") if draft else target.path.open("ab")
+                sink = Sink(out, kind(file, layout._replace(draft=draft)))
+            if live:
+                sink._syncer.start()
             yield sink
+            complete = True
         finally:
-            with writing(out), uninterrupted() if path and not is_stream(path) else nullcontext():
-                writer.close()
+            with uninterrupted() if draft else nullcontext():
+                _end(sink, file if target else None, target, draft, complete)
+
+
+def _end(sink: Sink | None, file: Any, target: Target | None, draft: Path | None, complete: bool) -> None:
+    holds_rows = bool(sink and sink.count)
+    try:
+        if sink:
+            sink._close(complete=complete)
+    except BaseException:
+        complete = False
+        raise
+    finally:
+        with suppress(OSError):  # whatever it still holds has failed to be written once already
+            if file and file is not sys.stdout.buffer:
+                file.close()
+        if target and draft:
+            if sink and sink._failure:
+                holds_rows = sink._writer.salvage(draft)
+            if sink and (complete or holds_rows):
+                sink._writer.deliver(target, draft, complete=complete)
+            else:
+                draft.unlink(missing_ok=True)

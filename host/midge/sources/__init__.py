@@ -6,15 +6,16 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from midge.errors import InputError
-from midge.events import check_sensor
-from midge.sources.base import IMAGE_SUFFIXES, Hints, Size, Source, blaming
-from midge.sources.live import DeviceRecording
+from midge.events import MAX_SENSOR_SIDE_PX, Events, check_sensor
+from midge.sources.base import IMAGE_SUFFIXES, Hints, Picture, Size, Source, blaming
+from midge.sources.live import DeviceRecording, Replay
 from midge.sources.recording import Frame, Recording
-from midge.sources.replay import Replay
 from midge_core.corners import MAX_FRAME_SIDE
 
-__all__ = ["Frame", "Recording", "as_recording", "read"]
+__all__ = ["Frame", "Recording", "as_recording", "in_memory", "read"]
 
 FORMATS = {
     "formats.aedat2": (".aedat", ".aedat2"),
@@ -79,14 +80,22 @@ def read(
             raise InputError("holds frames, and --size is for event sensors; scale frames with --resize WxH")
         if size is None and source.size is not None:
             check_sensor(*source.size)
-    if is_device:
-        return DeviceRecording(path, source, size, resize, start_us, end_us, hints.meter)
-    kind = Replay if realtime else Recording
-    return kind(path, _at_rate(source, fps) if fps else source, size, resize, start_us, end_us, hints.meter)
+    kind = DeviceRecording if is_device else Replay if realtime else Recording
+    source = _at_rate(source, fps) if fps and not is_device else source
+    recording = kind(path, source, size, resize, start_us, end_us, hints.meter)
+    recording.options_read = [*getattr(module, "OPTIONS", ()), *(() if is_device else ("fps", "realtime"))]
+    return recording
 
 
 def as_recording(source: Recording | str | os.PathLike[str]) -> Recording:
     return source if isinstance(source, Recording) else read(source)
+
+
+def in_memory(name: str, content: Events | Sequence[Picture], size: Size = (MAX_SENSOR_SIDE_PX,) * 2) -> Recording:
+    """Events from a sensor of that `size`, or frames with their times, as a source."""
+    if isinstance(content, np.ndarray):
+        return Recording(Path(name), Source("memory", size, lambda: iter([content.copy()])))
+    return Recording(Path(name), Source("memory", pictures=lambda: iter(content)))
 
 
 def _at_rate(source: Source, fps: float) -> Source:

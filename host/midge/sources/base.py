@@ -29,6 +29,8 @@ class Meter:
 
     share_read: float = 0.0  # of a file
     dropped: int = 0  # events or frames that a device lost
+    counts_drops: bool = False  # whether it can tell
+    off_sensor: int = 0  # a device's events that were left out for lying outside its sensor
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class Source:
     frame_size: Size | None = None  # if it is known without reading a frame
     cut_short: bool = False  # if that is known before reading
     files: Sequence[Path] = ()  # those that are read, if the source is a folder
+    unread: Callable[[], Sequence[str]] = list  # what else it holds, in words, that midge does not read
     board: "Board | None" = None  # whose own sensor this is
 
 

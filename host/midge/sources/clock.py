@@ -7,12 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from midge._packets import is_ordered
-from midge.errors import InputError
+from midge.errors import InputError, MidgeError
 from midge.events import MAX_TIME_US
 
 JITTER_US = 50_000  # a longer step, either way, is a leap
 LOOKAHEAD = 16  # a leap is judged by the stamp this many places later, so up to this many wild stamps are caught
 RETURN_US = 1_000_000  # that stamp is back on the old clock if it is at most this much later
+
+
+def _with_failure(packets: Iterable[NDArray[Any]], failures: list[MidgeError]) -> Iterator[NDArray[Any]]:
+    """An error only ends the packets, so that the rows held over still come before it."""
+    try:
+        yield from packets
+    except MidgeError as error:
+        failures.append(error)
 
 
 class Clock:
@@ -32,7 +40,7 @@ class Clock:
         If `live`, an empty packet says that none is coming soon: it releases them, or is passed on.
         """
         held = None
-        for packet in packets:
+        for packet in _with_failure(packets, failures := list[MidgeError]()):
             rows = packet if held is None else np.concatenate((held, packet))
             quiet = live and not len(packet)
             done = self._checked_advance(rows["t"], final=quiet) if len(rows) else 0
@@ -42,6 +50,8 @@ class Clock:
         if held is not None:
             self._checked_advance(held["t"], final=True)
             yield held
+        if failures:
+            raise failures[0]
 
     def _checked_advance(self, t: NDArray[np.int64], final: bool) -> int:
         try:

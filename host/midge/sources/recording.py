@@ -3,7 +3,7 @@
 import copy
 import logging
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -60,6 +60,7 @@ class Recording:
     """Made by `midge.read`. Iterate it for packets of events; each iteration reads the file again."""
 
     live = False  # whether it runs by the wall clock; then it also gives empty packets while the scene is quiet
+    is_device = False  # a camera or a board, which will not wait; a paced file is live, but no device
     now_us = 0  # the source's clock as of the last packet, even an empty one, or of the last live frame
 
     def __init__(
@@ -82,9 +83,10 @@ class Recording:
         self._source = source
         self._meter = meter or Meter()
         self._share_of_window = 0.0
+        self.options_read: Collection[str] = ()  # the keywords of `midge.read` that this kind of source uses
         self._stopped = False
         self._size = (size or source.size) if self.has_events else resize
-        self._resize = resize
+        self.resize = resize
         self.size_inferred = self.has_events and self._size is None
         self._steps_back: dict[str, int] = {}
         self._warned: set[str] = set()
@@ -110,9 +112,24 @@ class Recording:
         return self._meter.dropped
 
     @property
+    def counts_drops(self) -> bool:
+        """Whether the device can tell what it loses. If not, `dropped` stays 0."""
+        return self._meter.counts_drops
+
+    @property
+    def off_sensor(self) -> int:
+        """How many of a device's events have been left out for lying outside its sensor."""
+        return self._meter.off_sensor
+
+    @property
     def share_read(self) -> float:
         """How far the pass under way has come, from 0 to 1."""
         return min(max(self._meter.share_read, self._share_of_window), 1.0)
+
+    def losses(self) -> str:
+        """In words, for a status line."""
+        dropped = f"{self.dropped:,} dropped" if self.counts_drops or not self.is_device else "drops unknown"
+        return dropped + f", {self.off_sensor:,} off the sensor" * bool(self.off_sensor)
 
     def lag_s(self, t_us: int) -> float:
         """How long ago, by the wall clock, an event or frame of that time happened. For a plain file, for ever."""
@@ -143,6 +160,10 @@ class Recording:
         self.require_frames()
         return Frames(self, self._windowed_frames())
 
+    def pictures(self) -> Iterator[Picture]:
+        """A file's frames in their stored colours and depth, unless they are resized. They are never paced."""
+        return ((t_us, pixels) for _, t_us, pixels in self._frames_in_window(as_stored=not self.resize))
+
     def stored_frame_size(self) -> Size:
         """Of the first frame, before any resizing."""
         self.require_frames()
@@ -158,6 +179,10 @@ class Recording:
                 if len(inside := packet[slice(*self._window_in(packet))]):
                     yield inside
 
+    def require(self, unit: str) -> None:
+        """Its "events", or its "frames"."""
+        self.require_events() if unit == "events" else self.require_frames()
+
     def require_events(self) -> None:
         if not self.has_events:
             raise InputError(f"{self.path}: holds frames, not events; give a recording from an event camera")
@@ -165,6 +190,15 @@ class Recording:
     def require_frames(self) -> None:
         if not self.has_frames:
             raise InputError(f"{self.path}: holds events, not frames; give a video, an image or a folder of images")
+
+    def warn_of_left_out(self, *, carried: bool) -> None:
+        """For a copy of its events, with which its IMU samples and frames are `carried` or not."""
+        parts = ["IMU samples"] * self.has_imu + ["frames"] * self.has_frames
+        if parts and not carried:
+            why = "from a device, only events are recorded" if self.is_device else "only .aedat4 holds them"
+            log.warning("%s: its %s are left out: %s", self.path, " and ".join(parts), why)
+        if unread := self._source.unread():
+            log.warning("%s: left out, as midge does not read them: %s", self.path, ", ".join(unread))
 
     def between(self, start_us: int | None, end_us: int | None) -> "Recording":
         """The same source through another time window."""
@@ -223,7 +257,10 @@ class Recording:
             log.info("%s: states no sensor size; its events span %dx%d (--size WxH sets it)", self.path, *extent)
 
     def _measured(self, packets: Iterator[Events], extent: list[int]) -> Iterator[Events]:
-        """Grow `extent` to the width and height that the events need, and refuse one past the sensor's."""
+        """Grow `extent` to the width and height that the events need, and see to those past the sensor's.
+
+        In a file they mean a wrong size, and end the reading. From a device they are a fault on the cable.
+        """
         for packet in packets:
             width, height = extent_of(packet)
             if width > extent[0] or height > extent[1]:
@@ -231,10 +268,16 @@ class Recording:
                 if self._size is None:
                     check_sensor(*extent)
             if self._size and (width > self._size[0] or height > self._size[1]):
-                raise InputError(
-                    f"has events as far as x={extent[0] - 1}, y={extent[1] - 1}, outside the "
-                    f"{self._size[0]}x{self._size[1]} sensor; give the true size with --size WxH"
-                )
+                inside = (packet["x"] < self._size[0]) & (packet["y"] < self._size[1])
+                if not self.is_device:
+                    yield packet[: inside.argmin()]
+                    raise InputError(
+                        f"has events as far as x={extent[0] - 1}, y={extent[1] - 1}, outside the "
+                        f"{self._size[0]}x{self._size[1]} sensor; give the true size with --size WxH"
+                    )
+                self._meter.off_sensor += int(np.count_nonzero(~inside))
+                if not len(packet := packet[inside]):
+                    continue  # an empty packet would say that the scene is quiet
             yield packet
 
     def _mended(self, packets: Iterable[NDArray[Any]], kind: str, wrap_us: int | None = None) -> Iterator[NDArray[Any]]:
@@ -279,9 +322,10 @@ class Recording:
         assert self._source.pictures
         return self._guarded(map(_checked_picture, self._source.pictures()))
 
-    def _mended_pictures(self) -> Iterator[Picture]:
-        # Grey first, because the Clock may hold some back.
-        pictures = ((t_us, to_grey(pixels, self._resize)) for t_us, pixels in self._stored_pictures())
+    def _mended_pictures(self, as_stored: bool) -> Iterator[Picture]:
+        pictures = self._stored_pictures()
+        if not as_stored:  # grey first, because the Clock may hold some back
+            pictures = ((t_us, to_grey(pixels, self.resize)) for t_us, pixels in pictures)
         for first in pictures:
             if first[0] is None:
                 yield from chain([first], pictures)
@@ -291,14 +335,18 @@ class Recording:
                     yield from packet.tolist()
             return
 
-    def _windowed_frames(self) -> Iterator[Frame]:
-        empty = True
-        for index, (t_us, pixels) in enumerate(self._mended_pictures()):
+    def _frames_in_window(self, *, as_stored: bool) -> Iterator[Frame]:
+        for index, (t_us, pixels) in enumerate(self._mended_pictures(as_stored)):
             early = self._start_us is not None and self._needs_time(t_us) < self._start_us
             late = self._end_us is not None and self._needs_time(t_us) >= self._end_us
             if not early and not late:
-                empty = False
                 yield Frame(index, t_us, pixels)
+
+    def _windowed_frames(self) -> Iterator[Frame]:
+        empty = True
+        for frame in self._frames_in_window(as_stored=False):
+            empty = False
+            yield frame
         if empty:
             self._explain_empty_window()
 

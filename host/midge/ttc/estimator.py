@@ -3,6 +3,7 @@
 import math
 import operator
 import os
+import struct
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,19 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 import midge_core
-from midge.board import connected
+from midge.board.stage import connected, open_stage
 from midge.camera import Camera, read_camera
+from midge.copying import Copyable
 from midge.corners.finder import CornerFinder, WeightsSource
 from midge.errors import InputError
 from midge.sources import MAX_FPS, MIN_FPS
 from midge.sources.pixels import to_grey
-from midge_core._kernels import RESULT_WORDS
+from midge_core import protocol
+from midge_core._kernels import RESULT_WORDS, VECTOR_WORDS
 from midge_core.contact import Estimate
-from midge_core.flow import checked_roi
+from midge_core.flow import checked_roi, halvings_for
 
 if TYPE_CHECKING:
     from midge.board.link import Board
-    from midge.ttc.board_check import BoardCheck
     from midge.ttc.gyro import Gyro, GyroSource
     from midge_core.flow import Roi
 
@@ -33,16 +35,23 @@ NO_FIT = (0,) * RESULT_WORDS
 class _Chain(midge_core.TimeToContact):
     """The chain for one size of frame."""
 
-    check: "BoardCheck | None" = None
-    camera: Camera | None = None
-    gyro: "Gyro | None" = None
     rates_rad_per_s: NDArray[np.float64] | None = None
     index = 0
 
+    def __init__(self, settings: bytes, camera: Camera | None, gyro: "Gyro | None", board: "Board | None") -> None:
+        self.camera, self.gyro = camera, gyro
+        self._stage = open_stage(protocol.FLOW, settings, board, self._describe)
+        self._start(self._stage.kernel)
+
     def _track(self, frame: bytes | bytearray | memoryview, stride: int) -> None:
-        self.flow.track(frame, stride)
-        if self.check:
-            self.check.compare(self.flow, frame, stride, self.index)
+        self._stage.run(frame, stride)
+
+    def _describe(self, ours: bytes, theirs: bytes) -> tuple[int, str]:
+        our, their = (np.frombuffer(output, "<i4").tolist() for output in (ours, theirs))
+        for number, start in enumerate(range(RESULT_WORDS, len(our), VECTOR_WORDS)):
+            if our[vector := slice(start, start + VECTOR_WORDS)] != their[vector]:
+                return 1, f"frame {self.index}, vector {number}: the board has {their[vector]}, the host {our[vector]}"
+        return 1, f"frame {self.index}: the board's fit is {their[:RESULT_WORDS]}, the host's {our[:RESULT_WORDS]}"
 
     def _model(self, span_us: int) -> Sequence[int]:
         if self.camera is None:
@@ -58,7 +67,7 @@ class _Chain(midge_core.TimeToContact):
         return NO_FIT if turn_rad is None else corrected_model(self.flow, self.camera, turn_rad)
 
 
-class TimeToContact:
+class TimeToContact(Copyable):
     """`fps` times the frames that come without a time. `roi` is the x, y, width and height of the part to watch.
 
     `camera` (a Camera or its file) removes lens distortion. With it, `gyro` (a file or a Recording) removes rotation.
@@ -138,18 +147,12 @@ class TimeToContact:
 
     def _start(self, height: int, width: int) -> _Chain:
         try:
-            chain = _Chain(width, height, self.roi, self.weights)
+            roi = checked_roi(width, height, self.roi)
+            halvings_for(*roi[2:])
         except ValueError as error:
             raise InputError(f"{error}; choose another {'--roi' if self.roi else 'size with --resize WxH'}") from None
-        chain.camera, chain.gyro = self.camera and self.camera.scaled_to(width, height), self.gyro
-        if self.board:
-            from midge.ttc import board_check
-
-            roi = checked_roi(width, height, self.roi)
-            if self.board.sensing:
-                chain.flow = board_check.SensedFlow(self.board, width, height, roi, self.weights)
-            else:
-                chain.check = board_check.BoardCheck(self.board, width, height, roi, self.weights)
+        settings = struct.pack(protocol.FLOW_SETTINGS, width, height, *roi, *self.weights)
+        chain = _Chain(settings, self.camera and self.camera.scaled_to(width, height), self.gyro, self.board)
         self._chain, self._shape = chain, (height, width)
         return chain
 

@@ -2,6 +2,7 @@
 // The page is a function of one snapshot. Names reach it only as text, never as markup.
 const VIEW_WIDTH = 1280, POLL_MS = 50, PLAY_MS = 80, PLOT_S = 10, VECTOR_GAIN = 6;
 const byId = (id) => document.getElementById(id);
+const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
 const colour = (id) => `hsl(${((id * 137.508) % 360 + 400) % 360} 90% 66%)`;
 const fixed = (number, digits) => (number === null ? "?" : number.toFixed(digits));
 
@@ -32,26 +33,31 @@ function drawView(snapshot, image) {
   const pen = view.getContext("2d"), at = ([x, y]) => [(x + 0.5) * scale, (y + 0.5) * scale];
   Object.assign(pen, { imageSmoothingEnabled: image.width > VIEW_WIDTH / 2, lineJoin: "round" });
   pen.drawImage(image, 0, 0, view.width, view.height);
-  for (const corner of snapshot.corners) ring(pen, at(corner), 9, "#ffd24a");
-  for (const [x, y, dx, dy] of snapshot.vectors) {
-    ring(pen, at([x, y]), 5, "#ffd24a");
-    line(pen, [at([x, y]), at([x + VECTOR_GAIN * dx, y + VECTOR_GAIN * dy])], "#ffd24a", 3);
-  }
-  for (const track of [...snapshot.markers, ...snapshot.intruders]) line(pen, track.trail.map(at), colour(track.id), 2);
-  for (const marker of snapshot.markers) {
-    const [x, y] = at([marker.x, marker.y]), radius = marker.radius * scale + 7;
-    ring(pen, [x, y], radius, colour(marker.id));
-    label(pen, marker.id, x + radius, y - radius, colour(marker.id));
-  }
-  for (const { id, left, top, right, bottom } of snapshot.intruders) {
-    const box = [[left, top], [right, top], [right, bottom], [left, bottom], [left, top]].map(at);
-    line(pen, box, colour(id), 3);
-    label(pen, id, box[0][0], box[0][1] - 6, colour(id));
-  }
+  for (const { shape, items } of Object.values(snapshot.layers)) for (const item of items) OVERLAYS[shape]?.(pen, item, at, scale);
 }
 
+const OVERLAYS = {
+  points: (pen, point, at) => ring(pen, at(point), 9, "#ffd24a"),
+  arrows(pen, [x, y, dx, dy], at) {
+    ring(pen, at([x, y]), 5, "#ffd24a");
+    line(pen, [at([x, y]), at([x + VECTOR_GAIN * dx, y + VECTOR_GAIN * dy])], "#ffd24a", 3);
+  },
+  rings(pen, track, at, scale) {
+    const [x, y] = at([track.x, track.y]), radius = track.radius * scale + 7;
+    line(pen, track.trail.map(at), colour(track.id), 2);
+    ring(pen, [x, y], radius, colour(track.id));
+    label(pen, track.id, x + radius, y - radius, colour(track.id));
+  },
+  boxes(pen, { id, trail, left, top, right, bottom }, at) {
+    const box = [[left, top], [right, top], [right, bottom], [left, bottom], [left, top]].map(at);
+    line(pen, trail.map(at), colour(id), 2);
+    line(pen, box, colour(id), 3);
+    label(pen, id, box[0][0], box[0][1] - 6, colour(id));
+  },
+};
+
 function blinkPattern({ id, pattern_us }) {
-  const canvas = Object.assign(document.createElement("canvas"), { width: 260, height: 32 });
+  const canvas = make("canvas", { width: 260, height: 32 });
   const scale = 256 / pattern_us.reduce((sum, time) => sum + time, 0), points = [[2, 29]];
   pattern_us.forEach((time, index) => {
     const x = points.at(-1)[0], y = index % 2 ? 29 : 3;
@@ -63,33 +69,29 @@ function blinkPattern({ id, pattern_us }) {
 }
 
 function named(id) {
-  const name = Object.assign(document.createElement("b"), { textContent: id });
+  const name = make("b", { textContent: id });
   name.style.color = colour(id);
   return name;
 }
 
-function fillTable(id, rows) {
-  const section = byId(id), table = section.querySelector("table");
-  section.hidden = !rows.length;
-  table.replaceChildren();
+function table(rows) {
+  const made = make("table");
   for (const cells of rows) {
-    const row = table.insertRow();
+    const row = made.insertRow();
     for (const cell of cells) row.insertCell().append(cell);
   }
+  return [made];
 }
 
-function drawPlot({ ttc, t_s }) {
-  byId("ttc").hidden = !ttc?.length;
-  if (!ttc?.length) return;
-  const now = ttc.at(-1)[1];
-  byId("ttc-now").textContent = now === null ? "unknown" : now < 0 ? "receding" : `${fixed(now, 2)} s`;
-  const plot = byId("plot"), pen = plot.getContext("2d"), left = 70, bottom = plot.height - 34;
+function plotted(series, t_s) {
+  const now = series.at(-1)[1], words = now === null ? "unknown" : now < 0 ? "receding" : `${fixed(now, 2)} s`;
+  const plot = make("canvas", { className: "plot", width: 640, height: 300 });
+  const pen = plot.getContext("2d"), left = 70, bottom = plot.height - 34;
   // Scaled by the median, since the estimate runs off to infinity whenever the camera hovers.
-  const known = ttc.map(([, value]) => value).filter((value) => value > 0).sort((a, b) => a - b);
+  const known = series.map(([, value]) => value).filter((value) => value > 0).sort((a, b) => a - b);
   const top = 2 ** Math.ceil(Math.log2(2 * (known[known.length >> 1] ?? 1)));
-  const span = Math.min(PLOT_S, Math.max(1, Math.ceil(t_s - ttc[0][0])));
+  const span = Math.min(PLOT_S, Math.max(1, Math.ceil(t_s - series[0][0])));
   const at = ([t, value]) => [plot.width - 8 - ((t_s - t) / span) * (plot.width - left - 8), bottom - (value / top) * (bottom - 14)];
-  pen.clearRect(0, 0, plot.width, plot.height);
   Object.assign(pen, { font: "22px system-ui, sans-serif", fillStyle: "#93a1b0" });
   for (const value of [0, top / 2, top]) {
     line(pen, [at([t_s - span, value]), at([t_s, value])], "#2b343f", 2);
@@ -97,10 +99,30 @@ function drawPlot({ ttc, t_s }) {
   }
   pen.fillText(`${span} s ago`, left, plot.height - 4);
   pen.fillText("now", plot.width - 52, plot.height - 4);
-  ttc.slice(1).forEach((point, index) => {
-    const pair = [ttc[index], point];
+  series.slice(1).forEach((point, index) => {
+    const pair = [series[index], point];
     if (pair.every(([, value]) => value > 0)) line(pen, pair.map(at), "#ffd24a", 4);
   });
+  return [make("p", { className: "now", textContent: words }), plot];
+}
+
+const place = (track) => `${fixed(track.x, 1)}, ${fixed(track.y, 1)}`;
+const PANELS = {
+  plot: plotted,
+  rings: (tracks) => table(tracks.map((track) => [named(track.id), blinkPattern(track), place(track)])),
+  boxes: (tracks) => table(tracks.map((track) => [named(track.id), place(track)])),
+  places: (bodies) => table(bodies.map(({ id, x, y, z }) => [id, `${[x, y, z].map((m) => fixed(m, 3)).join(", ")} m`])),
+  words: table,
+};
+
+function drawPanels({ layers, status, t_s }) {
+  const all = Object.entries({ ...layers, status: { shape: "words", title: "Status", items: Object.entries(status) } });
+  const shown = all.filter(([, { shape, items }]) => PANELS[shape] && items.length);
+  byId("panels").replaceChildren(...shown.map(([id, { shape, title, items }]) => {
+    const section = make("section", { id });
+    section.append(make("h2", { textContent: title }), ...PANELS[shape](items, t_s));
+    return section;
+  }));
 }
 
 let wanted = null;
@@ -113,12 +135,7 @@ async function show(snapshot) {
   byId("title").textContent = snapshot.title;
   byId("clock").textContent = `${fixed(snapshot.t_s, 3)} s`;
   drawView(snapshot, image);
-  drawPlot(snapshot);
-  const place = (track) => `${fixed(track.x, 1)}, ${fixed(track.y, 1)}`;
-  fillTable("markers", snapshot.markers.map((marker) => [named(marker.id), blinkPattern(marker), place(marker)]));
-  fillTable("poses", snapshot.poses.map((p) => [p.body, `${[p.x, p.y, p.z].map((m) => fixed(m, 3)).join(", ")} m`]));
-  fillTable("intruders", snapshot.intruders.map((track) => [named(track.id), place(track)]));
-  fillTable("status", Object.entries(snapshot.status));
+  drawPanels(snapshot);
 }
 
 async function follow() {

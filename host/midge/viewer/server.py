@@ -11,8 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from midge.errors import InputError
+from midge.viewer.film import page
 from midge.viewer.history import History, Scene
-from midge.viewer.page import page
 from midge.viewer.snapshot import snapshot
 
 HOST = "127.0.0.1"

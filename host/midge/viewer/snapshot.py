@@ -7,51 +7,52 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from midge.rows import times_us
-from midge.viewer.history import History, Scene
+from midge.job import EVENTS, Drawing
+from midge.viewer.history import FRAME, History, Scene
 
 MAX_IMAGE_SIDE_PX = 960
 TRAIL_POINTS, PLOT_POINTS, MAX_TRACKS = 24, 300, 256
 LOST_US = 40_000  # a track with no row for this long, or for two of its periods, is not drawn
-RATE_NAMES = {
-    "events": "Events/s",
-    "markers": "Blinks/s",
-    "poses": "Poses/s",
-    "intruders": "Boxes/s",
-    "ttc": "Frames/s",
-}
 EVENT_SHADES = np.array([[24, 20, 16], [150, 105, 60], [235, 235, 235]], np.uint8)  # none, OFF, ON; blue first
 
 
 def snapshot(history: History, scene: Scene, t_us: int) -> dict[str, Any]:
-    frame = history.latest("frame", t_us)
+    frame, events = history.rows(FRAME, t_us), history.rows(EVENTS, t_us)
     height, width = (scene.height, scene.width) if frame is None else frame.shape
-    rows = {kind: history.rows(kind, t_us) for kind in ("events", "markers", "poses", "intruders", "ttc")}
-    markers = _tracks(rows["markers"], t_us)
-    for marker in markers:
-        marker["pattern_us"] = list(scene.pattern_us(marker["id"]))
-    corners, vectors, estimates = history.latest("corners", t_us), history.latest("vectors", t_us), rows["ttc"]
+    layers, status = {}, {} if events is None else _rate("Events/s", events["t"], t_us)
+    for table in scene.tables:
+        if (drawing := table.drawing) and (rows := history.rows(table, t_us)) is not None:
+            times_us = np.empty(0) if drawing.shape in ("points", "arrows") else table.times_us(rows)
+            items = _items(drawing, rows, times_us, t_us, scene)
+            layers[table.name] = {"shape": drawing.shape, "title": drawing.title, "items": items}
+            status |= _rate(drawing.rate, times_us, t_us)
     return {
         "title": scene.title,
         "t_s": t_us / 1e6,
         "size": [width, height],
-        "image": _event_image(rows["events"], width, height) if frame is None else _image(frame, "jpeg"),
-        "markers": markers,
-        "intruders": _tracks(rows["intruders"], t_us),
-        "poses": _tracks(rows["poses"], t_us, key="body"),
-        "corners": [] if corners is None else corners[["x", "y"]].tolist(),
-        "vectors": [] if vectors is None else _plain(vectors),
-        "ttc": None if estimates is None else _plain(_thinned(_columns(estimates, "t_s", "ttc_s"), PLOT_POINTS)),
-        "status": _rates(rows, t_us) | dict(scene.status()),
+        "image": _event_image(events, width, height) if frame is None else _image(frame, "jpeg"),
+        "layers": layers,
+        "status": status | dict(scene.status()),
     }
 
 
-def _rates(rows: dict[str, NDArray[Any] | None], t_us: int) -> dict[str, str]:
-    rates = {}
-    for kind, recent in rows.items():
-        if recent is not None and len(recent) > 1 and (span_us := t_us - times_us(recent)[0]):
-            rates[RATE_NAMES[kind]] = f"{(len(recent) - 1) * 1e6 / span_us:,.0f}"
-    return rates
+def _items(drawing: Drawing, rows: NDArray[Any], times_us: NDArray[Any], t_us: int, scene: Scene) -> Any:
+    if drawing.shape == "arrows":
+        return _plain(rows)
+    if drawing.shape == "points":
+        return _plain(_columns(rows, "x", "y"))
+    if drawing.shape == "plot":
+        return _plain(_thinned(np.column_stack([times_us / 1e6, rows[drawing.column]]), PLOT_POINTS))
+    tracks = _tracks(rows, times_us, t_us, drawing.column)
+    for track in tracks if drawing.shape == "rings" else ():
+        track["pattern_us"] = list(scene.pattern_us(track["id"]))
+    return tracks
+
+
+def _rate(name: str, times_us: NDArray[Any], t_us: int) -> dict[str, str]:
+    if not name or len(times_us) < 2 or times_us[0] == t_us:
+        return {}
+    return {name: f"{(len(times_us) - 1) * 1e6 / (t_us - times_us[0]):,.0f}"}
 
 
 def _event_image(events: NDArray[Any] | None, width: int, height: int) -> str:
@@ -69,18 +70,19 @@ def _image(pixels: NDArray[Any], kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(data.tobytes()).decode()}"
 
 
-def _tracks(rows: NDArray[Any] | None, t_us: int, key: str = "id") -> list[dict[str, Any]]:
+def _tracks(rows: NDArray[Any], times_us: NDArray[Any], t_us: int, key: str) -> list[dict[str, Any]]:
     """Each live track's last row, with its trail."""
-    if rows is None or not len(rows):
+    if not len(rows):
         return []
     order = np.argsort(rows[key], kind="stable")
     keys, points = rows[key][order], _columns(rows, "x", "y")
     tracks = []
     for indices in np.split(order, np.flatnonzero(keys[1:] != keys[:-1]) + 1)[:MAX_TRACKS]:
         last = dict(zip(rows.dtype.names or (), rows[indices[-1]].tolist(), strict=True))
-        if t_us - last["t_us"] <= max(LOST_US, 2 * last.get("period_us", 0)):
+        if t_us - times_us[indices[-1]] <= max(LOST_US, 2 * last.get("period_us", 0)):
             numbers = {name: _plain(np.array(value)) for name, value in last.items() if isinstance(value, float)}
-            tracks.append(last | numbers | {"trail": _plain(points[_thinned(indices, TRAIL_POINTS)], decimals=1)})
+            trail = _plain(points[_thinned(indices, TRAIL_POINTS)], decimals=1)
+            tracks.append(last | numbers | {"id": last[key], "trail": trail})
     return tracks
 
 

@@ -8,7 +8,16 @@ A place is packed as y << 16 | x.
 
 from midge_core.viper import const, ptr8, ptr32, unrolled, viper
 
-__all__ = ["CORNER_COUNT", "CORNER_WORDS", "MIN_FRAME_SIDE", "PATCH", "WEIGHT_BITS", "WEIGHT_WORDS", "act_corner"]
+__all__ = [
+    "CORNER_COUNT",
+    "CORNER_WORDS",
+    "MIN_FRAME_SIDE",
+    "PATCH",
+    "REAL_CORNERS",
+    "WEIGHT_BITS",
+    "WEIGHT_WORDS",
+    "act_corner",
+]
 
 GRID = const(5)
 CORNER_COUNT = const(GRID * GRID)
@@ -31,6 +40,7 @@ WEIGHT_WORDS = const(DRIFT + 2)
 # Offsets into the work buffer: two heaps of score and place, weakest on top. Each holds an odd number.
 CORNERS = const(0)  # becomes the result, as x and y
 POOL = const(CORNERS + 2 * CORNER_COUNT)
+REAL_CORNERS = const(POOL)  # then has a bit for each result that is a corner, the first in the lowest
 CORNER_WORDS = const(POOL + 2 * POOL_COUNT)
 
 
@@ -155,8 +165,10 @@ def act_corner(frame: ptr8, size: int, weights: ptr32, work: ptr32) -> int:
     for entry in range(POOL, CORNER_WORDS, 2):
         if work[entry] > work[CORNERS]:
             offer(work, CORNERS, CORNER_COUNT, work[entry], work[entry + 1])
-    found = 0
-    for entry in range(CORNERS, POOL, 2):
-        found += int(work[entry] > 0)
+    found, real_bits = 0, 0
+    for entry in range(POOL - 2, CORNERS - 2, -2):
+        real = int(work[entry] > 0)
+        found, real_bits = found + real, real_bits << 1 | real
         work[entry], work[entry + 1] = work[entry + 1] & 0xFFFF, work[entry + 1] >> 16
+    work[REAL_CORNERS] = real_bits
     return found

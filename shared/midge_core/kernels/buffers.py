@@ -1,14 +1,15 @@
 """Moving bytes about. Unlike slices, these never allocate."""
 
-from midge_core.viper import ptr8, ptr32, viper
+from midge_core.viper import ptr8, viper
 
-__all__ = ["clear_words", "copy_bytes", "fetch_bytes", "pack_bits"]
+__all__ = ["copy_bytes", "fetch_bytes", "pack_bits", "shift_bytes"]
 
 
 @viper
-def clear_words(target: ptr32, count: int) -> int:
-    for position in range(count):
-        target[position] = 0
+def shift_bytes(buffer: ptr8, start: int, length: int) -> int:
+    """To the buffer's front."""
+    for position in range(length):
+        buffer[position] = buffer[start + position]
     return 0
 
 

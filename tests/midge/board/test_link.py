@@ -283,7 +283,7 @@ def test_a_heap_in_pieces_is_mended_by_starting_the_firmware_afresh(flashed_pico
         repl.launch("import midge_board; held = [bytearray(30_000) for _ in range(4)]; midge_board.serve()")
     with midge.connect(pico.port) as board:
         assert board.info.free_bytes < 70_000
-        board.start(None, protocol.START_CORNERS, struct.pack(protocol.CORNERS_SETTINGS, 320, 240, *TRAINED))
+        board.start(None, protocol.CORNERS, struct.pack(protocol.CORNERS_SETTINGS, 320, 240, *TRAINED))
         assert board.feed(bytes(100), [0]) == b""
 
 

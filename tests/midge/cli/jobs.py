@@ -11,6 +11,7 @@ from mcap.reader import NonSeekingReader
 import midge
 from midge.codes import codes_toml
 from midge.sinks import open_events
+from midge.sources.base import Source
 from tests.approaches import approach, save
 from tests.flights import SHAPES, Flight, markers_of
 from tests.midge.intruders.scenes import SIZE, simulated
@@ -43,6 +44,16 @@ def command(job, out=None, source=None):
     words = COMMANDS[job].split()
     words[1] = source or words[1]
     return [*words, *{"convert": [out], "info": []}.get(job, ["--out", out])] if out else words
+
+
+def plug_in(monkeypatch, packets, size=(640, 480), then=lambda: ()):
+    """Make `camera:` a device that gives the packets, and then those of `then()`, which may raise or signal."""
+
+    def given():
+        yield from (packet.copy() for packet in packets)
+        yield from then()
+
+    monkeypatch.setattr("midge.sources.devices.camera.open_device", lambda *_: Source("stand-in", size, given))
 
 
 def start(words, **options):

@@ -4,6 +4,7 @@ import pytest
 import midge
 from midge.cli import main
 from midge.intruders.sampling import Pacer
+from tests.midge.cli.jobs import plug_in
 
 
 @pytest.fixture(scope="module")
@@ -33,16 +34,18 @@ def test_the_summary_lists_the_intruder_and_a_report_can_be_written(midge_cli, f
     assert "intruders" in (tmp_path / "yard.html").read_text()
 
 
-def test_a_live_source_sheds_only_when_it_must(midge_cli, folder, monkeypatch):
-    def run(*flags, busy_s):
+def test_only_a_device_sheds_and_only_when_it_must(midge_cli, folder, monkeypatch):
+    def run(*flags, busy_s, source=folder / "events.npz"):
         clock = iter(np.arange(10**5) * busy_s)
         monkeypatch.setattr("midge.intruders.monitor.Pacer", lambda: Pacer(clock.__next__))
-        return midge_cli("intruders", folder / "events.npz", "--out", "-", *flags)
+        return midge_cli("intruders", source, "--out", "-", *flags)
 
     plain = run(busy_s=1)
-    assert "shed" not in plain[2]
-    assert run("--realtime", busy_s=0)[:2] == plain[:2]
-    assert all(words in run("--realtime", busy_s=1)[2] for words in ("to keep up", "were shed"))
+    assert "shed" not in plain[2] and plain[1].count("\n") > 10
+    assert run("--realtime", busy_s=1) == plain
+    plug_in(monkeypatch, np.array_split(midge.read(folder / "events.npz").events(), 200), (240, 180))
+    assert "shed" not in run(busy_s=0, source="camera:")[2]
+    assert all(words in run(busy_s=1, source="camera:")[2] for words in ("to keep up", "were shed"))
 
 
 @pytest.mark.parametrize("flag", ["--gamma=2", "--gamma=nan", "--gamma=0", "--seed=-1", "--size=10x10"])

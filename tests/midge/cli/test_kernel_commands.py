@@ -23,9 +23,9 @@ def test_corners_writes_a_row_for_each_corner_of_each_frame_in_number_order(tmp_
     for number, frame in enumerate(frames, 1):
         cv2.imwrite(tmp_path / f"{number}.png", frame)
     status, out, error = midge_cli("corners", tmp_path, "--out", "-", *board)
-    assert (status, out.splitlines()[0]) == (0, "frame,x,y")
+    assert (status, out.splitlines()[0]) == (0, "frame,x,y,found")
     expected = [[index, x, y] for index, frame in enumerate(frames) for x, y in midge.find_corners(frame)]
-    assert np.loadtxt(io.StringIO(out), int, delimiter=",", skiprows=1).tolist() == expected
+    assert np.loadtxt(io.StringIO(out), int, delimiter=",", skiprows=1)[:, :3].tolist() == expected
     assert ("agrees in every bit" in error) == bool(board)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import midge
-from midge.sinks import mcap_file, npz
+from midge.sinks import aedat4, mcap_file
 from tests.midge.cli.jobs import COMMANDS, command, finish, rows_in, start
 
 resource = pytest.importorskip("resource")
@@ -18,11 +18,11 @@ RUNS = [("markers", ".mcap"), ("intruders", ".csv"), ("ttc", ".jsonl"), ("filter
 pytestmark = pytest.mark.usefixtures("workplace")
 
 
-def check_partial(suffix, stem="out"):
+def check_partial(suffix, kept_as=None):
     """Call after a whole run into whole.SUFFIX."""
-    kept, whole = rows_in(Path(f"{stem}.partial{suffix}")), rows_in(Path(f"whole{suffix}"))
+    kept, whole = rows_in(Path(f"out.partial{kept_as or suffix}")), rows_in(Path(f"whole{suffix}"))
     assert 0 < len(kept) <= len(whole) and kept[:-1] == whole[: len(kept) - 1]  # the last cloud may lack rows
-    assert Path(stem + suffix).read_text() == EARLIER and not list(Path().glob(".midge*"))
+    assert Path(f"out{suffix}").read_text() == EARLIER and len(list(Path().glob("out.*"))) == 2
     return len(kept) / len(whole)
 
 
@@ -34,8 +34,9 @@ def test_a_full_disk(midge_cli, job, suffix):
     room = Path(f"whole{suffix}").stat().st_size * 2 // 3
     limited = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))}
     status, error = finish(start(command(job, f"out{suffix}"), **limited))
-    assert status == 2 and f"out{suffix}: cannot be written" in error and f"out.partial{suffix}" in error
-    assert 0.3 < check_partial(suffix) < 0.8
+    kept_as = ".aedat4" if suffix == ".npz" else suffix  # there is no room to make a zip of the draft
+    assert status == 2 and f"out{suffix}: cannot be written" in error and f"out.partial{kept_as}" in error
+    assert 0.3 < check_partial(suffix, kept_as) < 0.8
     if suffix == ".aedat4":
         assert "cut short" not in midge_cli("info", "out.partial.aedat4")[2]
 
@@ -100,7 +101,7 @@ def test_a_signal_keeps_every_output(midge_cli, suffix, number):
 
 @pytest.mark.parametrize(
     ("job", "suffix", "module", "step"),
-    [("convert", ".npz", npz, "_store_column"), ("ttc", ".mcap", mcap_file, "messages")],
+    [("convert", ".npz", aedat4.Npz, "_store_column"), ("ttc", ".mcap", mcap_file, "messages")],
 )
 def test_ctrl_c_in_the_middle_of_a_write(midge_cli, monkeypatch, job, suffix, module, step):
     midge_cli(*command(job, f"whole{suffix}"))
@@ -132,10 +133,10 @@ def test_ctrl_c_that_compiled_code_turns_into_another_error(midge_cli, monkeypat
 @pytest.mark.parametrize("sequel", ["time.sleep(0.5)", "1 / 0"])
 def test_ctrl_c_in_a_finaliser_is_not_lost(sequel):
     script = f"""
-import sys, time, midge.cli.info
+import sys, time, midge.cli.recordings
 class Doomed:
     def __del__(self): raise KeyboardInterrupt
-midge.cli.info.run = lambda arguments: Doomed() is None or {sequel}
+midge.cli.recordings._info = lambda arguments: Doomed() is None or {sequel}
 sys.exit(midge.cli.main(["info", "leds.npz"]))
 """
     default = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}

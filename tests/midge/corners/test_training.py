@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import midge
+from midge.corners.demo import tiled_floor
 from midge.corners.swarm import optimise
 from midge.corners.weights_file import read_weights
-from midge.demos.corners import tiled_floor
 
 SMALL = {"generations": 4, "islands": 2, "particles": 6}
 

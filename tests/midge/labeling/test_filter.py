@@ -92,7 +92,7 @@ def test_the_kernels_own_counters_wrap_without_harm(wrap):
     offsets = _Reader(package_folder("midge_core") / "kernels").source("labeling").names
     events, labeling = bursts(6000, 1, np.random.default_rng(0)), midge.LabelingFilter(1280, 720)
     for name in ("NUMBER", "TAIL", "CLOCK"):
-        np.frombuffer(labeling._kernel.state, np.uint32)[offsets[name].value] = wrap - 2048
+        np.frombuffer(labeling._stage.kernel.state, np.uint32)[offsets[name].value] = wrap - 2048
     assert np.array_equal(np.concatenate([labeling.process(events), labeling.flush()]), filtered(events, 1280, 720))
 
 

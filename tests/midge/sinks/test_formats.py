@@ -51,12 +51,6 @@ def test_rows_on_standard_output(capsys):
     ]
 
 
-def test_none_discards_but_counts(capsys):
-    with open_events(None, 240, 180) as sink:
-        sink.write(samples.random_events(5))
-    assert sink.count == 5 and not capsys.readouterr().out
-
-
 @pytest.mark.parametrize(
     ("name", "width", "start_us", "message"),
     [("a.h5", 240, 0, ".aedat4, .npz"), ("a.npz", 239, 0, "outside"), ("a.aedat4", 240, -500, "negative")],

@@ -8,7 +8,9 @@ import pytest
 from rosbags.highlevel import AnyReader
 
 import midge
+from midge.markers import job as markers
 from midge.sinks import open_rows
+from midge.ttc.job import ESTIMATES
 
 MARKERS = np.array(
     [(1_800_000_000_000_100 + 400 * n, n % 2 - 1, 1.5 + n, 2.25, 2000) for n in range(6)],
@@ -25,7 +27,8 @@ TTC = np.array(
 
 
 def written(path, rows, cuts=()):
-    with open_rows(path, rows.dtype) as sink:
+    table = {MARKERS.dtype: markers.MARKERS, POSES.dtype: markers.POSES, TTC.dtype: ESTIMATES}[rows.dtype]
+    with open_rows(path, rows.dtype, table) as sink:
         for part in np.split(rows, cuts):
             sink.write(part)
     return path

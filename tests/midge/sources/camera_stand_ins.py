@@ -59,6 +59,9 @@ class CameraInputBase:
     def isFrameStreamAvailable(self):
         return isinstance(self, DAVIS)
 
+    def isImuStreamAvailable(self):
+        return not isinstance(self, DVS128)
+
     def isRunning(self):
         self._polls += 1
         return self._polls != self._bus.unplugged_after

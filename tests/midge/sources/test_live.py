@@ -1,5 +1,3 @@
-import os
-import signal
 import time
 
 import cv2
@@ -8,9 +6,9 @@ import pytest
 
 import midge
 from midge import extras, sources
-from midge.cli import options
+from midge.cli.progress import progress
 from midge.events import from_columns
-from midge.sources import live, replay
+from midge.sources import live
 from midge.sources.base import Meter, Source
 from midge.sources.devices import webcam
 
@@ -30,8 +28,7 @@ class FakeTime:
 @pytest.fixture
 def clock(monkeypatch):
     fake = FakeTime()
-    for module in (live, replay):
-        monkeypatch.setattr(module, "time", fake)
+    monkeypatch.setattr(live, "time", fake)
     return fake
 
 
@@ -109,15 +106,6 @@ def test_a_device_holds_nothing_back_in_a_pause_and_mends_a_reset(clock):
     assert np.diff(np.concatenate(packets)["t"]).tolist() == [10, 3_999_990, 0] + [1] * 49
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_ctrl_c_finishes_the_output(tmp_path, midge_cli, monkeypatch, number):
-    path, before = saved(tmp_path, np.arange(0, 10**9, 10**4)), signal.getsignal(number)
-    monkeypatch.setattr(replay.time, "sleep", lambda _: os.kill(os.getpid(), number))
-    status, _, _ = midge_cli("convert", path, tmp_path / "out.aedat4", "--realtime")
-    assert status == 0 and 0 < len(midge.read(tmp_path / "out.aedat4").events()) < 1000
-    assert signal.getsignal(number) == before
-
-
 def test_a_replayed_command_gives_the_files_rows(tmp_path, midge_cli):
     path = saved(tmp_path, np.arange(3000).repeat(2) * 10)
     assert midge_cli("filter", path, "--out", "-", "--realtime") == midge_cli("filter", path, "--out", "-")
@@ -128,10 +116,10 @@ def test_the_terminal_shows_a_total_or_a_status_line(tmp_path, monkeypatch, caps
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     monkeypatch.setattr("midge.cli.progress._DELAY_S", 0)
     path = saved(tmp_path, np.arange(200_000) * 2)
-    for _ in options.progress(sources.read(path), "events"):
+    for _ in progress(sources.read(path), "events"):
         time.sleep(0.11)
     assert "131k/200k events" in capsys.readouterr().err
-    list(options.progress(sources.read(path, realtime=True), "events"))
+    list(progress(sources.read(path, realtime=True), "events"))
     assert " ms, 0 dropped" in capsys.readouterr().err
 
 

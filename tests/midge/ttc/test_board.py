@@ -1,4 +1,4 @@
-"""Optic flow on boards. The built-in edge cases run on every build in board/test_verification.py."""
+"""Optic flow on boards. The built-in edge cases run on every build in app/test_verify.py."""
 
 import base64
 import json
@@ -97,7 +97,7 @@ def test_the_library_alone_keeps_up_agrees_with_the_host_and_tracks_without_allo
         repl.run(
             "import micropython, struct, midge_core, midge_board.jobs, midge_board.hardware, midge_core.weights as w\n"
             "settings = struct.pack(midge_core.protocol.FLOW_SETTINGS, 160, 120, 8, 8, 140, 100, *w.TRAINED)\n"
-            "job = midge_board.jobs.FlowJob(settings, midge_board.hardware.Hardware())\n"
+            "job = midge_board.jobs.FedJob(midge_core.protocol.FLOW, settings, midge_board.hardware.Hardware())\n"
             "request, reply, length = bytearray(160 * 120 + 4), bytearray(2000), 0\n"
             "open('frame', 'rb').readinto(request)\n"
             "micropython.heap_lock()\n"

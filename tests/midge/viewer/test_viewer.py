@@ -86,16 +86,17 @@ def test_ttc_reports_frames_vectors_and_a_plot(page, midge_cli, tmp_path):
     cv2.imwrite(tmp_path / "wall.png", painted_wall())
     assert midge_cli("sim", "zoom", tmp_path / "wall.png", "--out", tmp_path / "zoom")[0] == 0
     assert midge_cli("ttc", tmp_path / "zoom/frames", "--fps", 30, "--report", tmp_path / "r.html")[0] == 0
-    assert len(snapshots_in(tmp_path / "r.html")[20]["vectors"]) > 10
+    assert len(snapshots_in(tmp_path / "r.html")[20]["layers"]["vectors"]["items"]) > 10
     page.goto((tmp_path / "r.html").as_uri())
-    page.wait_for_selector("#ttc-now:text-matches('^[23]\\\\.\\\\d\\\\d s$')")
+    page.wait_for_selector("#ttc .now:text-matches('^[23]\\\\.\\\\d\\\\d s$')")
 
 
 def test_corners_and_the_filter_have_reports_too(source, midge_cli, tmp_path):
     cv2.imwrite(tmp_path / "photo.png", np.random.default_rng(0).integers(0, 256, (60, 80), np.uint8))
     assert midge_cli("corners", tmp_path / "photo.png", "--report", tmp_path / "c.html", "--board", "virtual")[0] == 0
+    (finder := midge.CornerFinder()).process(cv2.imread(tmp_path / "photo.png", cv2.IMREAD_GRAYSCALE))
     (snapshot,) = snapshots_in(tmp_path / "c.html")
-    assert (len(snapshot["corners"]), snapshot["status"]["Checked"]) == (25, "1, all equal")
+    assert (len(snapshot["layers"]["found"]["items"]), snapshot["status"]["Checked"]) == (finder.found, "1, all equal")
     assert midge_cli("filter", source.path, "--report", tmp_path / "f.html")[0] == 0
     assert snapshots_in(tmp_path / "f.html")[-1]["size"] == [100, 80]
     assert "end its name in .html" in midge_cli("filter", source.path, "--report", source.path)[2]

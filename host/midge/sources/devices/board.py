@@ -15,7 +15,7 @@ from midge.board.sensing import Sensing
 from midge.errors import BoardError, InputError
 from midge.events import NO_EVENTS, Events, from_columns
 from midge.sources.base import Hints, Meter, Picture, Size, Source
-from midge_core.sensing import ALL_EVENTS, ALL_FRAMES, FRAME_CLOCK_MASK, FRAME_SIZES
+from midge_core.protocol import ALL_EVENTS, ALL_FRAMES, FRAME_CLOCK_MASK, FRAME_SIZES
 
 _EVENT = np.dtype([("t", "<u4"), ("x_and_p", "<u2"), ("y", "<u2")])
 
@@ -37,6 +37,7 @@ def open_device(port: str, hints: Hints) -> Source:
         if frame_size and hints.resize not in (None, frame_size):
             raise InputError(f"its sensor gives {frame_size[0]}x{frame_size[1]} for that --resize; leave it out")
         unless_usable.pop_all()
+    hints.meter.counts_drops = True
     source = Source(
         f"the sensor of {board.info.name}",
         event_size,

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from midge import extras
 from midge.events import NO_EVENTS, Events, from_columns
 from midge.sources.base import Hints, Picture, Source
@@ -29,7 +31,9 @@ def find(serial: str, hints: Hints) -> Source | None:
     opener = partial(_opened, cameras, found[0], hints.biases)
     with opener() as camera:
         pictures = partial(_pictures, opener) if camera.isFrameStreamAvailable() else None
-        return Source(camera.getCameraName(), tuple(camera.getEventResolution()), partial(_packets, opener), pictures)
+        unread = ["the camera's IMU samples"] * camera.isImuStreamAvailable()
+        size = tuple(camera.getEventResolution())
+        return Source(camera.getCameraName(), size, partial(_packets, opener), pictures, unread=unread.copy)
 
 
 @contextmanager
@@ -81,7 +85,8 @@ def _packets(opener: Any) -> Iterator[Events]:
             yield NO_EVENTS
         else:
             stored = store.numpy()
-            yield from_columns(*(stored[name] for name in ("timestamp", "x", "y", "polarity")))
+            x, y = (stored[name].astype(np.uint16) for name in "xy")  # a faulty one stays off the sensor, to be counted
+            yield from_columns(stored["timestamp"], x, y, stored["polarity"])
 
 
 def _pictures(opener: Any) -> Iterator[Picture]:

@@ -33,6 +33,7 @@ def find(serial: str, hints: Hints) -> Source | None:
                 bounds = dataclasses.asdict(device.biases_bounds())
         ranges = {bias: range(bound["minimum"], bound["maximum"] + 1) for bias, bound in bounds.items()}
         configuration.biases = dataclasses.replace(configuration.biases, **checked_biases(hints.biases, ranges, name))
+        hints.meter.counts_drops = True
         opener = partial(drivers.open, configuration, iterator_timeout=_QUIET_S, raw=True, serial=serial)
         return Source(f"{name} {serial}", (sensor.width, sensor.height), partial(_packets, opener, name, hints.meter))
     return None

@@ -26,6 +26,7 @@ def _counting_gaps(pictures: Iterator[Picture], meter: Meter) -> Iterator[Pictur
     last_us = None
     for t_us, pixels in pictures:
         if t_us is not None and last_us is not None and t_us > last_us:
+            meter.counts_drops = True
             recent_us.append(t_us - last_us)
             meter.dropped += max(round(recent_us[-1] / statistics.median_low(recent_us)) - 1, 0)
         last_us = t_us

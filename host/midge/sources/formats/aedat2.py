@@ -42,9 +42,11 @@ def open_file(path: Path, hints: Hints) -> Source:
     size = next((size for model, size in _DAVIS_SIZES.items() if model in chip), hints.size)
     if size is None:
         raise InputError("does not say which DAVIS recorded it, and its events are stored mirrored; give --size WxH")
-    imu = partial(_imu, path, header) if len(_imu_words(_first_records(path, header.size_bytes))) else None
+    first = _first_records(path, header.size_bytes)
+    imu = partial(_imu, path, header) if len(_imu_words(first)) else None
+    unread = ["its frames"] * bool(np.count_nonzero(first["address"] >> 31) > len(_imu_words(first)))
     packets = partial(_davis, path, header.size_bytes, size, hints.meter)
-    return Source("AEDAT 2 (DAVIS)", size, packets, wrap_us=1 << 32, imu=imu)
+    return Source("AEDAT 2 (DAVIS)", size, packets, wrap_us=1 << 32, imu=imu, unread=unread.copy)
 
 
 def _first_records(path: Path, offset_bytes: int) -> NDArray[Any]:

@@ -132,17 +132,26 @@ def open_file(path: Path, hints: Hints) -> Source:
             pictures = partial(_pictures, container, int(frames["id"]))
         if (samples := _first_stream(description, "IMUS")) and container.holds(int(samples["id"])):
             imu = partial(_imu, container, int(samples["id"]))
+        used = {stream["id"] for stream in (events, frames, samples) if stream}
+        others = {
+            int(s["id"]): s.get("originalOutputName", s["id"]) for s in _streams(description) if s["id"] not in used
+        }
     if packets is None and pictures is None:
         raise InputError("holds neither events nor frames; record it again with one of those outputs connected")
-    return Source("AEDAT 4", size, packets, pictures, imu=imu)
+
+    def unread() -> list[str]:
+        return [f"the stream {name}" for stream, name in others.items() if container.holds(stream)]
+
+    return Source("AEDAT 4", size, packets, pictures, imu=imu, unread=unread)
+
+
+def _streams(description: ElementTree.Element) -> Iterator[dict[str, str]]:
+    for node in description.iterfind("node[@name='outInfo']/node"):
+        yield {item.attrib["key"]: item.text or "" for item in node.iter("attr")} | {"id": node.attrib["name"]}
 
 
 def _first_stream(description: ElementTree.Element, kind: str) -> dict[str, str] | None:
-    streams = (
-        {item.attrib["key"]: item.text or "" for item in node.iter("attr")} | {"id": node.attrib["name"]}
-        for node in description.iterfind("node[@name='outInfo']/node")
-    )
-    matching = (stream for stream in streams if stream.get("typeIdentifier") == kind)
+    matching = (stream for stream in _streams(description) if stream.get("typeIdentifier") == kind)
     return min(matching, key=lambda stream: int(stream["id"]), default=None)
 
 

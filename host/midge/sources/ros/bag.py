@@ -167,6 +167,9 @@ def open_file(path: Path, hints: Hints) -> Source:
         (lambda: camera.pictures(image_topic)) if image_topic else None,
         imu=(lambda: camera.imu(imu_topics[0])) if imu_topics else None,
         files=bag.files,
+        unread=lambda: [
+            f"the topic {other}" for other in sorted(bag.types.keys() - {topic, image_topic, *imu_topics[:1]})
+        ],
         cut_short=bool(bag.cut_files),
     )
 

@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from midge.board.link import Board
 from midge.corners.finder import CornerFinder
 from midge.corners.quality import quality
-from midge.demos import NewFilm, Score
+from midge.job import Demo, Results
+from midge.sources import in_memory
 
 WIDTH, HEIGHT = 160, 120
 FRAME_COUNT, TILE_COUNT = 20, 40
@@ -26,16 +26,16 @@ def tiled_floor(random: np.random.Generator) -> tuple[NDArray[np.uint8], NDArray
     return np.clip(frame + random.normal(0, 2, frame.shape), 0, 255).astype(np.uint8), np.concatenate(truth)
 
 
-def run(board: Board, new_film: NewFilm) -> Score:
-    random, finder = np.random.default_rng(0), CornerFinder(board=board)
-    scenes = [tiled_floor(random) for _ in range(FRAME_COUNT)]
-    film, misses_px = new_film("corners"), []
-    for index, (frame, truth) in enumerate(scenes):
-        corners = finder.process(frame)
-        misses_px.append(np.linalg.norm(corners[:, None] - truth, axis=2).min(axis=1))
-        film.show(index * 100_000, frame=frame, corners=corners.view([("x", "i4"), ("y", "i4")])[:, 0])
-    figures = {
-        f"within {NEAR_PX} px of a true corner": f"{np.mean(np.concatenate(misses_px) <= NEAR_PX):.0%}",
-        "quality (0 is random, 1 is Harris)": f"{quality((frame for frame, _ in scenes), CornerFinder().process):.2f}",
-    }
-    return Score("corners", f"{FRAME_COUNT} frames of a tiled floor", figures)
+def demo() -> Demo:
+    random = np.random.default_rng(0)
+    frames, truths = zip(*(tiled_floor(random) for _ in range(FRAME_COUNT)), strict=True)
+
+    def score(results: Results) -> dict[str, str]:
+        places = np.column_stack([results["corners"][axis] for axis in "xy"]).reshape(FRAME_COUNT, -1, 1, 2)
+        misses_px = np.linalg.norm(places - np.array(truths)[:, None], axis=3).min(axis=2)
+        return {
+            f"within {NEAR_PX} px of a true corner": f"{np.mean(misses_px <= NEAR_PX):.0%}",
+            "quality (0 is random, 1 is Harris)": f"{quality(frames, CornerFinder().process):.2f}",
+        }
+
+    return Demo(f"{FRAME_COUNT} frames of a tiled floor", in_memory("corners", [(None, f) for f in frames]), score)
