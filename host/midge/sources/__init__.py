@@ -17,18 +17,17 @@ from midge_core.corners import MAX_FRAME_SIDE
 
 __all__ = ["Frame", "Recording", "as_recording", "in_memory", "read"]
 
+_VIDEO_SUFFIXES = (".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv")
 FORMATS = {
     "formats.aedat2": (".aedat", ".aedat2"),
     "formats.aedat4": (".aedat4",),
-    "formats.prophesee_raw": (".raw",),
-    "formats.prophesee_dat": (".dat",),
+    "formats.prophesee": (".raw", ".dat"),
     "formats.event_stream": (".es",),
     "formats.text": (".csv", ".tsv", ".txt"),
     "formats.arrays": (".npy", ".npz"),
     "ros.bag": (".bag", ".db3", ".mcap"),
     "formats.hdf5": (".h5", ".hdf5"),
-    "formats.images": IMAGE_SUFFIXES,
-    "formats.video": (".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv"),
+    "formats.pictures": IMAGE_SUFFIXES + _VIDEO_SUFFIXES,
 }
 # These outrank the suffix: jAER has named its files .dat and .aedat, whatever their version.
 SIGNATURES = {b"#!AER-DAT2": "formats.aedat2", b"#!AER-DAT4": "formats.aedat4"}
@@ -110,7 +109,7 @@ def _format_of(path: Path) -> str:
     if path.is_dir():
         held = {Path(file.name.removesuffix(".zstd")).suffix.lower() for file in path.iterdir()}
         is_bag = (path / "metadata.yaml").exists() or held.isdisjoint(IMAGE_SUFFIXES)  # a result may lie among images
-        return "ros.bag" if is_bag and held & {".db3", ".mcap"} else "formats.images"
+        return "ros.bag" if is_bag and held & {".db3", ".mcap"} else "formats.pictures"
     if not path.exists():
         raise InputError("no such file or folder; check the path")
     if not path.is_file():

@@ -150,7 +150,7 @@ def test_events_outside_the_sensor_are_refused(encode, name):
         midge.read(path, size=(127, 128)).events()
 
 
-@pytest.mark.parametrize("suffix", [*(suffixes[-1] for suffixes in FORMATS.values()), ".npy", ".png", ".mp4", ".xyz"])
+@pytest.mark.parametrize("suffix", [*(suffix for suffixes in FORMATS.values() for suffix in suffixes), ".xyz"])
 @pytest.mark.parametrize("content", [None, b"", b"just some words\n", np.random.default_rng(1).bytes(5000)], ids=type)
 def test_missing_empty_and_foreign_files_give_one_quiet_error(tmp_path, suffix, content, capfd):
     path = tmp_path / f"a{suffix}"

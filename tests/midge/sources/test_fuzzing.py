@@ -10,8 +10,7 @@ import pytest
 import midge
 from midge._packets import parse_rows
 from midge.sources.ros import cut_bag
-from midge.sources.ros.messages import EventPacket
-from midge.sources.ros.payloads import DECODERS
+from midge.sources.ros.messages import DECODERS, EventPacket
 from tests.midge.sources import samples
 from tests.midge.sources.bag_writer import EPOCH_US, PAYLOADS, Bag
 

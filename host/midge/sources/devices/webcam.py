@@ -8,7 +8,7 @@ import cv2
 
 from midge.errors import BoardError, InputError
 from midge.sources.base import Hints, Meter, Picture, Source
-from midge.sources.formats.opencv import silenced
+from midge.sources.formats.pictures import silenced
 
 _RECENT_FRAMES = 15
 

@@ -19,7 +19,7 @@ from midge.errors import InputError
 from midge.events import EVENT_DTYPE, Events
 from midge.imu import Imu, from_readings
 from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Hints, Meter, Picture, Source, damaged_on
-from midge.sources.formats.compression import Decompressor, check_stored_packet
+from midge.sources.formats.binary import Decompressor, check_stored_packet
 
 _SIGNATURE = b"#!AER-DAT4.0\r\n"
 _MAX_HEADER_BYTES = 1 << 24

@@ -1,4 +1,4 @@
-"""Text headers followed by fixed-size records, as in AEDAT 2 and Prophesee's files."""
+"""The parts of binary files, read in bounded memory whatever a file claims: text headers, records and packets."""
 
 import re
 from collections.abc import Iterator
@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import cramjam
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from midge.sources.base import CutShortError, Meter, Size
+from midge.errors import InputError
+from midge.sources.base import CutShortError, Meter
 
+MAX_STORED_PACKET_BYTES = 256 << 20
+_FIRST_ROOM_BYTES, _GROWTH = 1 << 20, 16
 _MAX_LINE_BYTES = 1 << 20
 _TEXT_LINE = re.compile(rb"[^\x00-\x08\x0e-\x1f]*\n")
 _LAST_LINES = ("end", "end of ascii header")
@@ -25,15 +29,6 @@ class Header:
         """The first group of `pattern`, in any letter case; ^ is the start of a line."""
         match = re.search(pattern, self.text, re.IGNORECASE | re.MULTILINE)
         return match[1] if match else None
-
-    def prophesee_size(self) -> Size | None:
-        width = self.find(r"\bwidth[ =](\d{1,9})") or self.find(r"^geometry (\d{1,9})x")
-        height = self.find(r"\bheight[ =](\d{1,9})") or self.find(r"^geometry \d+x(\d{1,9})")
-        return (int(width), int(height)) if width and height else None
-
-    def prophesee_t0_us(self) -> int:
-        """faery writes this line to move the stamps onto a 64-bit clock."""
-        return int(self.find(r"^t0 (\d{1,18})$") or 0)
 
 
 def read_header(path: Path, marker: bytes) -> Header:
@@ -59,3 +54,25 @@ def read_records(path: Path, offset_bytes: int, dtype: DTypeLike, count: int, me
             yield np.frombuffer(data, dtype, len(data) // record_bytes)
             if len(data) % record_bytes:
                 raise CutShortError
+
+
+def check_stored_packet(size_bytes: int) -> None:
+    if size_bytes > MAX_STORED_PACKET_BYTES:
+        raise InputError(f"has a packet of over {MAX_STORED_PACKET_BYTES >> 20} MB; save it again in smaller packets")
+
+
+class Decompressor:
+    """`codec` is one of cramjam's modules. Each result is valid until the next call."""
+
+    def __init__(self, codec: Any) -> None:
+        self._codec, self._room = codec, np.empty(_FIRST_ROOM_BYTES, np.uint8)
+
+    def __call__(self, data: bytes) -> memoryview:
+        while True:
+            try:
+                return self._room.data[: self._codec.decompress_into(data, self._room)]
+            except cramjam.DecompressionError as error:
+                if "failed to write whole buffer" not in str(error):
+                    raise
+            check_stored_packet(len(self._room) + 1)
+            self._room = np.empty(len(self._room) * _GROWTH, np.uint8)

@@ -20,8 +20,7 @@ from midge.imu import IMU_DTYPE, Imu, to_camera_axes
 from midge.sources.base import MAX_PACKET_EVENTS, Hints, Meter, Picture, Source, damaged
 from midge.sources.ros import cut_bag
 from midge.sources.ros import messages as ros_messages
-from midge.sources.ros.messages import Message
-from midge.sources.ros.payloads import DECODERS
+from midge.sources.ros.messages import DECODERS, Message
 
 log = logging.getLogger(__name__)
 _PACKET_TYPES = ("event_camera_msgs/msg/EventPacket", "event_array_msgs/msg/EventArray")

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import cramjam
 
-from midge.sources.formats.compression import Decompressor, check_stored_packet
+from midge.sources.formats.binary import Decompressor, check_stored_packet
 
 Stored = tuple[str, str, bytes]  # a message's topic, type and content
 _CODECS = {b"lz4": cramjam.lz4, b"zstd": cramjam.zstd, b"bz2": cramjam.bzip2}

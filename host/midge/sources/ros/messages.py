@@ -4,6 +4,7 @@ Read here and not by rosbags, which would make a Python object of every event in
 """
 
 import struct
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,14 @@ _IMAGE_ENCODINGS = {
     "rgb8": (1, 3, "RGB2GRAY"),
     "rgba8": (1, 4, "RGBA2GRAY"),
 }
+_EVT3_BLOCK_BYTES = 1 << 18
+_MONO = np.dtype([("ns", "<u4"), ("x", "<u2"), ("y_and_p", "<u2")])
+_LIBCAER = np.dtype([("address", "<u4"), ("us", "<i4")])
+_LIBCAER_WRAP_US = 1 << 31
+
+
+def _to_us(t_ns: Any) -> Any:
+    return (t_ns + 500) // 1000
 
 
 class Message:
@@ -43,7 +52,7 @@ class Message:
         self._data = memoryview(data)[_CDR_PREFIX_BYTES:]  # ROS 1 has as long a sequence number there
         self._position = 0
         seconds, nanoseconds = self.numbers("<II", 4)
-        self.t_us: int = seconds * 10**6 + (nanoseconds + 500) // 1000
+        self.t_us: int = seconds * 10**6 + _to_us(nanoseconds)
         self.sequence()
 
     def numbers(self, code: str, alignment: int) -> tuple[Any, ...]:
@@ -91,7 +100,7 @@ def event_array(message: Message) -> Events:
         stored = np.frombuffer(b"".join([data[:4], bytes(2), data[4:], bytes(1)]), _CDR_EVENT)
     else:
         stored = np.frombuffer(message.take(_ROS1_EVENT.itemsize * count), _ROS1_EVENT)
-    return from_columns(stored["s"] * np.int64(10**6) + (stored["ns"] + 500) // 1000, *(stored[name] for name in "xyp"))
+    return from_columns(stored["s"] * np.int64(10**6) + _to_us(stored["ns"]), *(stored[name] for name in "xyp"))
 
 
 def image(message: Message) -> Picture:
@@ -112,7 +121,7 @@ def image(message: Message) -> Picture:
 
 def compressed_image(message: Message) -> Picture:
     """sensor_msgs/CompressedImage."""
-    from midge.sources.formats.images import decode
+    from midge.sources.formats.pictures import decode
 
     image_format = message.text()
     return message.t_us, decode(np.frombuffer(message.sequence(), np.uint8), image_format)
@@ -122,3 +131,49 @@ def imu(message: Message) -> tuple[Any, ...]:
     """sensor_msgs/Imu, as a row of IMU_DTYPE."""
     values = message.numbers("<28d", 8)  # each of orientation, rotation and acceleration has nine covariances
     return message.t_us, *values[13:16], *values[25:28]
+
+
+def _evt3(packets: Iterable[EventPacket]) -> Iterator[Events]:
+    """One stream, cut anywhere. The time base means nothing."""
+    from midge.sources.formats import evt3  # loads Numba
+
+    def blocks() -> Iterator[NDArray[np.uint16]]:
+        block = bytearray()
+        for packet in packets:
+            block += packet.payload
+            if len(block) >= _EVT3_BLOCK_BYTES:
+                yield np.frombuffer(bytes(block), "<u2")
+                block.clear()
+        yield np.frombuffer(bytes(block), "<u2")
+
+    return evt3.decode(evt3.from_first_time(blocks()), 0)
+
+
+def _mono(packets: Iterable[EventPacket]) -> Iterator[Events]:
+    for packet in packets:
+        stored = np.frombuffer(packet.payload, _MONO)
+        t_us = _to_us(stored["ns"] + np.int64(packet.time_base_ns))
+        yield from_columns(t_us, stored["x"], stored["y_and_p"] & 0x7FFF, stored["y_and_p"] >> 15)
+
+
+def _libcaer(packets: Iterable[EventPacket]) -> Iterator[Events]:
+    for packet in packets:
+        stored = np.frombuffer(packet.payload, _LIBCAER)
+        address, t_us = stored["address"].copy(), stored["us"].astype(np.int64)
+        t_us[t_us < t_us[:1] - _LIBCAER_WRAP_US // 2] += _LIBCAER_WRAP_US
+        yield from_columns(t_us + _to_us(packet.time_base_ns), address >> 17, address >> 2 & 0x7FFF, address & 2)
+
+
+def _libcaer_cmp(packets: Iterable[EventPacket]) -> Iterator[Events]:
+    from midge.sources.ros import libcaer_cmp  # loads Numba
+
+    return libcaer_cmp.decode((np.frombuffer(each.payload, "<u2"), _to_us(each.time_base_ns)) for each in packets)
+
+
+# The encodings of an EventPacket, as the event_camera_codecs package defines them.
+DECODERS: dict[str, Callable[[Iterable[EventPacket]], Iterator[Events]]] = {
+    "evt3": _evt3,
+    "mono": _mono,
+    "libcaer": _libcaer,
+    "libcaer_cmp": _libcaer_cmp,
+}
