@@ -1,6 +1,7 @@
 """NumPy's .npy and .npz, streamed piece by piece. Nothing is ever unpickled."""
 
 import math
+import os
 import tokenize
 import zipfile
 import zlib
@@ -18,7 +19,6 @@ from midge.errors import InputError
 from midge.events import Events
 from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Hints, Meter, Size, Source, damaged_on
 from midge.sources.formats.columns import Roles, Timescale, match_names, roles_by_hint, roles_by_name, roles_by_value
-from midge.sources.formats.zip_member import open_member
 
 Table = Callable[[], Iterator[Sequence[NDArray[Any]]]]  # each call gives the same columns, a piece at a time
 _EXPECTED = "save arrays t, x, y and p, one array with those fields, or one of N rows by 4 columns"
@@ -38,7 +38,8 @@ class _Array:
     def pieces(self, first: int, count: int, row_items: int = 1) -> Iterator[NDArray[Any]]:
         """`count` items from the `first` on, in whole rows."""
         with self._opener() as file:
-            file.seek(self._start_bytes + first * self.dtype.itemsize)
+            file.read(self._start_bytes)  # zipfile gives up its checksum at a seek
+            file.seek(first * self.dtype.itemsize, os.SEEK_CUR)
             for done in range(0, count, MAX_PACKET_EVENTS * row_items):
                 wanted = min(MAX_PACKET_EVENTS * row_items, count - done)
                 data = file.read(wanted * self.dtype.itemsize)
@@ -46,6 +47,11 @@ class _Array:
                 yield np.frombuffer(data, self.dtype, whole)
                 if whole < wanted:
                     raise CutShortError
+
+
+def _open_member(path: Path, entry: zipfile.ZipInfo) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        return archive.open(entry)  # which keeps the file open
 
 
 def _parsing() -> AbstractContextManager[None]:
@@ -58,7 +64,7 @@ def open_file(path: Path, hints: Hints) -> Source:
         if path.suffix.lower() == ".npz":
             with zipfile.ZipFile(path) as archive:
                 members = {each.filename[:-4]: each for each in archive.infolist() if each.filename.endswith(".npy")}
-            arrays = {name: _Array(partial(open_member, path, entry)) for name, entry in members.items()}
+            arrays = {name: _Array(partial(_open_member, path, entry)) for name, entry in members.items()}
         else:
             arrays = {"events": _Array(lambda: path.open("rb"))}
         size = _pop_size(arrays)

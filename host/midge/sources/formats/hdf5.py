@@ -6,8 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from midge import extras
 from midge.errors import InputError
 from midge.events import Events
@@ -16,6 +14,7 @@ from midge.sources.formats.columns import Timescale, match_names, roles_by_name
 
 _EXPECTED = "midge reads the DSEC layout: events/t, events/x, events/y and events/p, 1-D numbers of one length"
 _SAMPLE_ROWS = 1000
+_MAX_CHUNK_BYTES = (1 << 32) - 1  # HDF5's own limit
 
 
 @contextmanager
@@ -23,7 +22,8 @@ def _opened(path: Path) -> Iterator[Any]:
     h5py = extras.require("h5py", "hdf5", "an HDF5 file")
     extras.require("hdf5plugin", "hdf5", "an HDF5 file")  # registers Blosc
     try:
-        with h5py.File(path, "r", rdcc_nbytes=0) as file:  # whole chunks are read, once each
+        # Each column keeps its latest chunk, whatever its size, so that none is unpacked twice.
+        with h5py.File(path, "r", rdcc_nslots=1, rdcc_nbytes=_MAX_CHUNK_BYTES) as file:
             yield file
     except InputError:
         raise
@@ -58,25 +58,8 @@ def open_file(path: Path, hints: Hints) -> Source:
 
 def _packets(path: Path, names: Sequence[str], timescale: Timescale, offset_us: int, meter: Meter) -> Iterator[Events]:
     with _opened(path) as file:
-        rows = len(file[names[0]])
-        for index, (t, x, y, polarity) in enumerate(zip(*(_pieces(file[name]) for name in names), strict=True)):
-            meter.share_read = (index + 1) * MAX_PACKET_EVENTS / rows
+        columns = [file[name] for name in names]
+        for start in range(0, len(columns[0]), MAX_PACKET_EVENTS):
+            meter.share_read = (start + MAX_PACKET_EVENTS) / len(columns[0])
+            t, x, y, polarity = (column[start : start + MAX_PACKET_EVENTS] for column in columns)
             yield timescale.events(t, x, y, polarity, offset_us=offset_us)
-
-
-def _pieces(dataset: Any) -> Iterator[Any]:
-    """A packet's worth at a time, whatever the length of the column's chunks."""
-    chunk_rows = dataset.chunks[0] if dataset.chunks else 1
-    step = -(-4 * MAX_PACKET_EVENTS // chunk_rows) * chunk_rows
-    rest = dataset[:0]
-    for start in range(0, len(dataset), step):
-        block = dataset[start : start + step]
-        if len(rest):
-            missing = MAX_PACKET_EVENTS - len(rest)
-            yield np.concatenate([rest, block[:missing]])
-            block = block[missing:]
-        whole = len(block) - len(block) % MAX_PACKET_EVENTS
-        yield from (block[first : first + MAX_PACKET_EVENTS] for first in range(0, whole, MAX_PACKET_EVENTS))
-        rest = block[whole:]
-    if len(rest):
-        yield rest
