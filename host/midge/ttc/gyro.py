@@ -1,6 +1,6 @@
 """How far the camera turned, from a gyro file or from the IMU samples in a recording."""
 
-import csv
+import io
 import logging
 import math
 import os
@@ -10,17 +10,15 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from midge import tables
 from midge.errors import InputError
 from midge.imu import GYRO_FIELDS
 from midge.sources import FORMATS, Recording, read
-from midge.sources.base import blaming, damaged
-from midge.sources.formats.columns import TIME_UNITS_NS, match_names, roles_by_name
-from midge.sources.formats.text_layout import SEPARATORS, as_number, split
+from midge.sources.base import blaming
 
 log = logging.getLogger(__name__)
 Sample = tuple[int, float, float, float]  # µs, and rad/s about x, y and z
@@ -30,18 +28,10 @@ LOOKAHEAD_US = 2000  # rows stay causal to within this
 MIN_REACH_US = 50_000  # a sample stands for the time this near it, or else for one interval between frames
 MAX_RATE_RAD_PER_S = 70  # 4,000 °/s, which is more than gyros measure
 MAX_TIME_US = 10**17
-HEAD_LINES, MAX_LINE_CHARACTERS = 1000, 1 << 16
 EXAMPLE = "t_us,gyro_x,gyro_y,gyro_z"
 _RATE_WORDS = "gyro(?:scope)?|gyr|g|w|omega|ω|rate|ang(?:ular)? ?(?:vel(?:ocity)?|rate)"
 _RATE_NAME = f"(?:(?:.* )?(?:{_RATE_WORDS})(?: .*)? ?)?{{0}}(?: ?(?:{_RATE_WORDS}))?(?: (?:in )?(?:rad|deg|dps).*)?"
-
-
-class Layout(NamedTuple):
-    first_line: int
-    separator: str | None
-    positions: Sequence[int]  # of t, x, y and z
-    unit_ns: int
-    rate_units_rad: Sequence[float]
+_NAMES = (tables.TIME_NAME, *map(_RATE_NAME.format, "xyz"))
 
 
 class Gyro:
@@ -94,72 +84,58 @@ def _samples(source: GyroSource) -> Iterator[Sample]:
         for packet in source.between(None, None).imu():
             yield from packet[["t", *GYRO_FIELDS]].tolist()
         return
-    with blaming(Path(source)), Path(source).open(encoding="utf-8-sig", errors="replace") as file:
-        try:
-            yield from _text_samples(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""))
-        except csv.Error as error:
-            raise damaged("a text file of gyro samples", error) from None
+    with blaming(Path(source)), tables.open_text(Path(source)) as file:
+        blocks = iter(lambda: tables.read_block(file), "")
+        table = tables.Table(head := next(blocks, ""), tables.Kind("a time and three rates", EXAMPLE, _count_known))
+        lines = chain.from_iterable(map(io.StringIO, chain([head], blocks)))
+        yield from _text_samples(table, islice(lines, len(table.titles), None))
 
 
-def _text_samples(lines: Iterator[str]) -> Iterator[Sample]:
-    head = [line.rstrip("\n") for line in islice(lines, HEAD_LINES)]
-    layout, last_us = _layout(head), -MAX_TIME_US
-    for number, line in enumerate(chain(head[layout.first_line :], lines), layout.first_line + 1):
-        if not (fields := split(line.rstrip("\n"), layout.separator)):
-            continue
-        place = f"line {number} ({line.strip()[:60]!r})"
-        values = [value for at in layout.positions if at < len(fields) and (value := as_number(fields[at]))]
-        if len(values) < 4:
-            raise InputError(f"{place} is not a time and three rates; correct it, or put # in front of it")
-        if not abs(float(values[0])) * layout.unit_ns < MAX_TIME_US * 1000:
-            raise InputError(f"{place} has too large a time; give its unit in the header, such as t_ns")
-        t_us = round(Decimal(values[0]) * layout.unit_ns / 1000)
-        x, y, z = (float(value) * unit for value, unit in zip(values[1:], layout.rate_units_rad, strict=True))
+def _text_samples(table: tables.Table, lines: Iterator[str]) -> Iterator[Sample]:
+    positions, rate_units_rad = _columns(table)
+    unit = table.stated_time_unit(positions[0]) or tables.usual_time_unit(table.sample(positions[:1]))
+    if unit in ("us", "ns"):
+        table.refuse_thousands(positions[0])
+    unit_ns, last_us = tables.TIME_UNITS_NS[unit], -MAX_TIME_US
+    for row in table.rows(lines, len(table.titles) + 1, positions, allow_longer=True):
+        time, *rates = row.numbers
+        if not abs(float(time)) * unit_ns < MAX_TIME_US * 1000:
+            raise InputError(row.error("has too large a time; give its unit in the header, such as t_ns"))
+        t_us = round(Decimal(time) * unit_ns / 1000)
+        x, y, z = (float(rate) * unit_rad for rate, unit_rad in zip(rates, rate_units_rad, strict=True))
         if max(abs(x), abs(y), abs(z)) > MAX_RATE_RAD_PER_S:
-            raise InputError(f"{place} is too fast for rad/s; if it is in degrees, say so, as in gyro_x_deg_per_s")
+            raise InputError(row.error("is too fast for rad/s; if it is in degrees, say so, as in gyro_x_deg_per_s"))
         if t_us < last_us:
-            raise InputError(f"{place} is earlier than the line before; sort the rows by time")
+            raise InputError(row.error("is earlier than the line before; sort the rows by time"))
         last_us = t_us
         yield t_us, x, y, z
 
 
-def _layout(lines: Sequence[str]) -> Layout:
-    if any("\0" in line for line in lines):
-        raise InputError("is not UTF-8 text; save it as UTF-8")
-    for index, line in enumerate(lines):
-        for separator in SEPARATORS:
-            fields = split(line, separator)
-            if sum(as_number(field) is not None for field in fields) >= max(4, len(fields) / 2):
-                return _layout_from(lines, index, separator)
-    for number, line in enumerate(lines, 1):
-        if re.match(r'[\s"]*\d', line):
-            raise InputError(
-                f"line {number} ({line[:60]!r}) is not a time and three rates in plain numbers; correct it"
-            )
-    raise InputError(f"has no rows of a time and three rates; give text with the columns {EXAMPLE}")
+def _matches(names: Sequence[str]) -> list[list[int]]:
+    """For each of t, x, y and z, the positions of the names that mean it."""
+    return [[at for at, name in enumerate(names) if re.fullmatch(pattern, tables.words(name))] for pattern in _NAMES]
 
 
-def _layout_from(lines: Sequence[str], first: int, separator: str | None) -> Layout:
-    rows = [fields for line in lines[first:] if (fields := split(line, separator))]
-    above = [split(re.sub(r"(?<! ) +(?=[(\[])", "", line.lstrip("#%/ ")), separator) for line in lines[:first]]
-    if headers := [at for at, names in enumerate(above) if "t" in match_names(names) and len(names) >= 4]:
-        names, first = above[headers[-1]], headers[-1] + 1
-    else:
-        # A faulty first row must be reported, not skipped as a title.
-        first = next((at for at, fields in enumerate(above) if len(fields) >= 4 and as_number(fields[0])), first)
-        if any(rows[0][4:]):
-            raise InputError(f"has {len(rows[0])} unnamed columns; name them in a first line, such as {EXAMPLE}")
-        names = ["t", "x", "y", "z"]
-    words = [" ".join(re.findall(r"[^\W_]+", name.lower().replace("°", " deg "))) for name in names]
-    found = [match_names(names)["t"]]
-    found += [[at for at, name in enumerate(words) if re.fullmatch(_RATE_NAME.format(axis), name)] for axis in "xyz"]
+def _count_known(names: Sequence[str]) -> int:
+    """A time among four names is enough for a header: t,roll,pitch,yaw must not pass for a title above rates."""
+    time, *rates = map(bool, _matches(names))
+    return 2 * time + sum(rates) if len(names) >= 4 and (time or all(rates)) else 0
+
+
+def _columns(table: tables.Table) -> tuple[list[int], list[float]]:
+    """The positions of t, x, y and z, and each rate's unit in rad/s."""
+    names = table.names or ["t", "x", "y", "z"]
+    first_row = table.first_rows[0] if table.first_rows else names
+    if (filled := tables.filled_width(first_row)) > len(names):
+        if not table.names:
+            raise InputError(f"has {filled} unnamed columns; name them in a first line, such as {EXAMPLE}")
+        if table.separator == "," and all(field.lstrip("+-").isdigit() for field in first_row[:filled]):
+            raise InputError("has more columns than its header; name them all, or write decimals with a point")
+    labels = [f"{name} {table.unit_below(at)}".strip() for at, name in enumerate(names)]
+    found = _matches(names)[:1] + _matches(labels)[1:]
     if any(len(positions) != 1 for positions in found):
-        raise InputError(f"its columns {', '.join(names)} are not one time and one rate an axis; name them {EXAMPLE}")
+        raise InputError(f"its columns {', '.join(labels)} are not one time and one rate an axis; name them {EXAMPLE}")
     positions = [at for (at,) in found]
-    times = [as_number(row[positions[0]]) or "0" for row in rows if positions[0] < len(row)]
-    whole = all(time.lstrip("+-").isdigit() for time in times)
-    unit = roles_by_name([names[positions[0]], "x", "y", "p"]).time_unit or ("us" if whole else "s")
-    if unit in ("us", "ns") and any(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", time) for time in times):
-        raise InputError(f"its times in {unit} seem to have thousands separators; save it without them")
-    rate_units = [math.pi / 180 if re.search("deg|dps", words[at]) else 1.0 for at in positions[1:]]
-    return Layout(first, separator, positions, TIME_UNITS_NS[unit], rate_units)
+    if max(positions) >= table.width:
+        raise InputError(f"its header names {len(names)} columns, but its first row has {table.width}; correct it")
+    return positions, [math.pi / 180 if re.search("deg|dps", tables.words(labels[at])) else 1.0 for at in positions[1:]]

@@ -34,6 +34,8 @@ FORMS = {
     "header in any order": "Polarity,Y,Timestamp,X\n" + lines("{p},{y},{t},{x}"),
     "milliseconds": "Time (ms);x [px];y [px];p\n" + lines("{ms};{x};{y};{p}"),
     "nanoseconds": "t_ns\tx\ty\tp\n" + lines("{ns}\t{x}\t{y}\t{sign}"),
+    "a line of units": "t,x,y,p\nms,px,px,-\n" + lines("{ms},{x},{y},{p}"),
+    "spaces between thousands": "t;x;y;p\n" + lines("{t:_};{x};{y};{p}").replace("_", "\u202f"),
     "ts is not seconds": "ts,x,y,p\n" + lines("{t},{x},{y},{p}"),
     "commented header": "# t [s] x y p\n" + lines("  {s}   {x} {y} {p} "),
     "decimal commas": "t;x;y;p\n" + lines("{s};{x};{y};{p}").replace(".", ","),
@@ -97,6 +99,18 @@ def test_a_bad_row_is_named_by_line(read, bad, before):
 def test_a_bad_first_row_is_not_taken_for_a_title(read):
     with pytest.raises(midge.InputError, match="line 1 "):
         read("oops,2,3,1\n" + FORMS["trailing separator"].replace(",\n", "\n")).events()
+
+
+@pytest.mark.parametrize(("header", "bad"), [("t,x,y,p\n", "5,?,?,1"), ("t,x,y,p\n", "5,,,"), ("\n", "5,nan,nan,1")])
+def test_nor_is_one_with_several_bad_values(read, header, bad):
+    with pytest.raises(midge.InputError, match=r"line 2 .*(is not a number|is missing)"):
+        read(f"{header}{bad}\n" + lines("{t},{x},{y},{p}")).events()
+
+
+def test_microseconds_in_another_encoding_do_not_pass_for_seconds(tmp_path):
+    (tmp_path / "a.csv").write_text("t [µs],x,y,p\n" + lines("{t},{x},{y},{p}"), encoding="cp1252")
+    with pytest.raises(midge.InputError, match="save it as UTF-8"):
+        midge.read(tmp_path / "a.csv")
 
 
 @pytest.mark.parametrize("row", ["5,-1,3,1", "5,65540,3,1", "5,2.5,3,1"])

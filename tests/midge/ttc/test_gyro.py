@@ -74,6 +74,12 @@ def test_frames_past_the_samples_are_unknown_and_another_clock_is_an_error(midge
         "0,0,-1,0.5\n20000,2,-1,0.5",
         "0.0 0 -1 .5\n0.02 2 -1 .5\n",
         "\ufeffMy gyro\r\n\r\nTime [ms];GZ;GY;GX\r\n0;0,5;-1;0\r\n;;;\r\n20;0,5;-1;2\r\n",
+        "t,gx,gy,gz\nms,°/s,deg/s,rad/s\n0,0,-57.29578,0.5\n20,114.59156,-57.29578,0.5",
+        "t;x;y;z\n0;0;-1;0,5\n20\xa0000;2;-1;0,5",
+        "0.0e+00 0 -1 .5\n2.0e+04 2 -1 .5",
+        "t,x,y,z,note\n0,0,-1,0.5\n20000,2,-1,0.5,bump",
+        "t x y z a b c d e\n0 0 -1 .5 a b c d e\n20000 2 -1 .5 a b c d e",
+        "# time and then rates x y z\n# rates about x, y, z\n0,0,-1,0.5\n20000,2,-1,0.5",
         "t_s,ax,ay,az,wx,wy,wz\n0,9,9,9,0,-1,0.5\n0.02,9,9,9,2,-1,0.5",
         "t,gx (°/s),gy_dps,gyro_z_deg_per_s\n0,0,-57.29578,28.64789\n20000,114.59156,-57.29578,28.64789",
         "#timestamp [ns],w_RS_S_x [rad s^-1],w_RS_S_y [rad s^-1],w_RS_S_z [rad s^-1],a_RS_S_x [m s^-2]\n"
@@ -91,6 +97,13 @@ def test_gyro_files_as_people_save_them(tmp_path, text):
         ("", "no rows"),
         ("0 1 2 3 4 5 6", "7 unnamed columns"),
         ("t,ax,ay,az\n0,1,2,3", "not one time and one rate an axis"),
+        ("t roll pitch yaw\n0 1 2 3", "not one time and one rate an axis"),
+        ("when,gz,gy,gx\n0,1,2,3", "not one time and one rate an axis"),
+        ("t,x,y,z\ns,rpm,rpm,rpm\n0,1,2,3", "x rpm"),
+        ("t,x,y,z\n0,0,01,-0,2,0,003", "decimals with a point"),
+        ("t,a,x,y,z\n0,1,2,3", "names 5 columns"),
+        ("t,x,y,z\n0,a,b,c\n", "line 2"),
+        ("t,x,y,z\n", "no gyro samples"),
         ("0,1,2,3\n10,1,oops,3", "line 2"),
         ("t,x,y,z\n0,1,oops,3\n10,1,2,3", "line 2"),
         ("10,1,2,3\n5,1,2,3", "earlier"),
@@ -103,6 +116,14 @@ def test_bad_gyro_files(tmp_path, text, message):
     (tmp_path / "gyro.csv").write_text(text)
     with pytest.raises(midge.InputError, match=message):
         Gyro(tmp_path / "gyro.csv").turn_rad(0, 1000)
+
+
+def test_a_gyro_file_of_many_blocks(tmp_path):
+    (tmp_path / "gyro.csv").write_text("".join(f"{t_us},0.25,-1,0.5\n" for t_us in range(0, 30_000_001, 1000)) + "?\n")
+    gyro = Gyro(tmp_path / "gyro.csv")
+    assert gyro.turn_rad(0, 29_000_000) == pytest.approx([7.25, -29, 14.5])
+    with pytest.raises(midge.InputError, match="line 30002 "):
+        gyro.turn_rad(29_000_000, 31_000_000)
 
 
 def test_a_recordings_own_gyro(shared):

@@ -9,19 +9,11 @@ from numpy.typing import NDArray
 
 from midge.errors import InputError
 from midge.events import MAX_SENSOR_SIDE_PX, MAX_TIME_US, Events, from_columns
+from midge.tables import TIME_NAME, TIME_UNITS_NS, is_whole, time_unit_in, usual_time_unit, words
 
-TIME_UNITS_NS = {"s": 10**9, "ms": 10**6, "us": 1000, "ns": 1}
-_UNIT_NAMES = {
-    "s": "s|secs?|seconds?",
-    "ms": "ms|msecs?|milliseconds?",
-    "us": "[uµμ]s|usecs?|microseconds?",
-    "ns": "ns|nsecs?|nanoseconds?",
-}
-_UNITS = "|".join(f"(?P<{unit}>{names})" for unit, names in _UNIT_NAMES.items())
 _PIXELS = " ?(?:s|pos|position|coord|coordinate|addr|address)? ?(?:px|pixels?)?"
-# Matched against a name's words in lower case. "ts" and "times" are plurals; "t_s" is in seconds.
-_NAMES = {
-    "t": f"ts|times|(?:time ?)?stamps|(?:t|ts|times?|(?:time ?)?stamps?)(?: in)? ?(?:{_UNITS})?",
+_NAMES = {  # matched against a name's words
+    "t": TIME_NAME,
     "x": f"(?:pixel|pos)? ?x{_PIXELS}|col|column",
     "y": f"(?:pixel|pos)? ?y{_PIXELS}|row",
     "p": "(?:p|ps|pol|polarity|polarities|on|on off|sign)(?: [01])*",
@@ -37,12 +29,8 @@ class Roles(NamedTuple):
 
 def match_names(names: Sequence[str]) -> dict[str, list[int]]:
     """For each of t, x, y and p that is there, the positions of the names that mean it."""
-    found = {role: [i for i, name in enumerate(names) if _match(role, name)] for role in _NAMES}
+    found = {role: [i for i, name in enumerate(names) if re.fullmatch(_NAMES[role], words(name))] for role in _NAMES}
     return {role: positions for role, positions in found.items() if positions}
-
-
-def _match(role: str, name: str) -> re.Match[str] | None:
-    return re.fullmatch(_NAMES[role], " ".join(re.findall(r"[^\W_]+", name.lower())))
 
 
 def roles_by_name(names: Sequence[str]) -> Roles:
@@ -54,8 +42,7 @@ def roles_by_name(names: Sequence[str]) -> Roles:
                 "name them in order with --columns, such as --columns t,x,y,p, with _ for one to skip"
             )
     positions = tuple(found[role][0] for role in _NAMES)
-    time_name = _match("t", names[positions[0]])
-    return Roles(positions, time_name.lastgroup if time_name else None)
+    return Roles(positions, time_unit_in(names[positions[0]]))
 
 
 def roles_by_hint(names: Sequence[str], count: int) -> Roles:
@@ -91,8 +78,8 @@ class Timescale:
     def __init__(self, stated_unit: str | None, first_times: NDArray[Any]) -> None:
         if stated_unit is not None and stated_unit not in TIME_UNITS_NS:
             raise InputError(f"{stated_unit!r} is not a time unit; use one of {', '.join(TIME_UNITS_NS)}")
-        self._whole = stated_unit is None and _is_whole(first_times)
-        self._unit_ns = TIME_UNITS_NS[stated_unit or ("us" if self._whole else "s")]
+        unit = stated_unit or usual_time_unit(first_times)
+        self._whole, self._unit_ns = stated_unit is None and unit == "us", TIME_UNITS_NS[unit]
         if stated_unit is None and len(first_times) and np.median(first_times) * self._unit_ns > _IMPLAUSIBLE_US * 1000:
             raise InputError(
                 f"its times, such as {first_times[0]}, are too large for {'µs' if self._whole else 'seconds'}; "
@@ -102,7 +89,7 @@ class Timescale:
     def events(
         self, t: NDArray[Any], x: NDArray[Any], y: NDArray[Any], polarity: NDArray[Any], *, offset_us: int = 0
     ) -> Events:
-        if not all(map(_is_whole, (x, y, polarity))):
+        if not all(map(is_whole, (x, y, polarity))):
             raise InputError("x, y and polarity must be whole numbers; round them, or check the order with --columns")
         return from_columns(self._to_us(t) + np.int64(offset_us) if offset_us else self._to_us(t), x, y, polarity)
 
@@ -111,7 +98,7 @@ class Timescale:
             return t
         if len(t) and not max(float(t.max()), -float(t.min())) * self._unit_ns < MAX_TIME_US * 1000:
             raise InputError("has a time that is not a number, or is too large; remove that row, or check --time-unit")
-        if self._whole and not _is_whole(t):
+        if self._whole and not is_whole(t):
             raise InputError("its times start whole and turn fractional; give their unit with --time-unit s or us")
         whole = t.astype(np.int64)
         if self._unit_ns < 1000:
@@ -122,7 +109,3 @@ class Timescale:
         # Scaling the fraction alone keeps seconds since 1970 exact to the µs.
         fraction_us: NDArray[np.int64] = np.rint((t - whole) * unit_us).astype(np.int64)
         return whole * unit_us + fraction_us
-
-
-def _is_whole(column: NDArray[Any]) -> bool:
-    return column.dtype.kind != "f" or bool((column == np.floor(column)).all())
