@@ -12,10 +12,11 @@ demo: .venv/midge.stamp
 test: lint
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
-lint: .venv/midge.stamp .venv/test.stamp
+lint: .venv/midge.stamp .venv/test.stamp .venv/micropython.stamp
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/mypy --config-file tools/mypy_board.ini
 
 bench: .venv/midge.stamp .venv/test.stamp
 	$(BIN)/python -m tools.bench $(TOPICS)
@@ -37,4 +38,10 @@ clean:
 
 .venv/test.stamp: .venv/pip.stamp pyproject.toml constraints.txt
 	$(PIP) --group test
+	touch $@
+
+# In a folder of their own, or they would hide CPython's modules of the same names.
+.venv/micropython.stamp: .venv/pip.stamp pyproject.toml constraints.txt
+	rm -rf .venv/micropython
+	$(PIP) --group micropython --target .venv/micropython
 	touch $@

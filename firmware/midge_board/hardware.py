@@ -14,12 +14,7 @@ from midge_core.protocol import STALL_MS
 
 TYPE_CHECKING = False  # MicroPython has no typing module
 if TYPE_CHECKING:
-    from typing import Any
-
-# mypy reads these modules as CPython's.
-_time: "Any" = time
-_gc: "Any" = gc
-_sys: "Any" = sys
+    from collections.abc import Callable
 
 CTRL_C = 3
 WATCHES_PER_STALL = 2
@@ -32,9 +27,10 @@ class Console:
     """The REPL's port as a stream of plain bytes."""
 
     def __init__(self) -> None:
-        self.write = _sys.stdout.buffer.write
-        self._readinto = _sys.stdin.buffer.readinto
-        self._poller: Any = select.poll()
+        # The stubs give these streams CPython's methods, which take no count.
+        self.write: Callable[[bytearray, int], object] = sys.stdout.buffer.write  # type: ignore[assignment]
+        self._readinto = sys.stdin.buffer.readinto  # type: ignore[union-attr]
+        self._poller = select.poll()
         self._poller.register(sys.stdin, select.POLLIN)
         self._watches = -1  # since the present read began
         try:
@@ -74,11 +70,11 @@ class Hardware:
     request_bytes = payload_bytes if sys.platform in WAITING_PLATFORMS else SMALL_REQUEST_BYTES
 
     def __init__(self) -> None:
-        self.name = _sys.implementation._machine
-        self.ticks_us, self.ticks_diff = _time.ticks_us, _time.ticks_diff
+        self.name = sys.implementation._machine
+        self.ticks_us, self.ticks_diff = time.ticks_us, time.ticks_diff
         clocks_hz = machine.freq()
         self.clock_hz = clocks_hz[0] if isinstance(clocks_hz, tuple) else clocks_hz  # an STM32 lists its buses too
 
     def free_bytes(self) -> int:
         gc.collect()
-        return int(_gc.mem_free())
+        return gc.mem_free()

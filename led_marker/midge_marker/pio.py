@@ -113,7 +113,7 @@ def _free_state_machine(numbers: list[int]) -> "tuple[int, Any]":
     while numbers:
         number = numbers.pop(0)
         try:
-            machine = rp2.StateMachine(number)
+            machine = rp2.StateMachine(number)  # type: ignore[call-arg]  # the stubs wrongly require a program
         except ValueError:  # the Pico W's radio has it
             continue
         if not machine.active():

@@ -11,8 +11,6 @@ if TYPE_CHECKING:
 
     from midge_marker.settings import Led
 
-_time: "Any" = time  # mypy reads this module as CPython's
-
 REHEARSAL_US = 300_000
 LEAD_US = 2000  # from setting up to the first edge
 STAGGER_US = 100  # the LEDs' starts are spread over this, so that edges on one grid do not queue
@@ -24,7 +22,7 @@ def blink(blinking: "list[tuple[Any, Led]]", duration_us: int = 0) -> int:
     Each edge is due a span after the last was due, so lateness never adds up. The loop allocates nothing, so the
     garbage collector never stops it.
     """
-    ticks_us, ticks_add, ticks_diff = _time.ticks_us, _time.ticks_add, _time.ticks_diff
+    ticks_us, ticks_add, ticks_diff = time.ticks_us, time.ticks_add, time.ticks_diff
     edges = [_ring_of_edges(pin, led) for pin, led in blinking]
     count = len(edges)
     start = ticks_add(ticks_us(), LEAD_US)
