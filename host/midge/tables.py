@@ -96,10 +96,14 @@ class Table:
 
         # A faulty first row must be reported, not skipped as a title.
         above = [_split(line, self.separator) for line in lines[:first]]
-        faulty = (at for at, fields in enumerate(above) if _is_nearly_a_row(fields, below_header=at > header))
+        faulty = (at for at, row in enumerate(above) if _is_nearly_a_row(row) or (at > header and self._fits(row)))
         self.titles = lines[: next(faulty, first)]  # every line above the rows
         below_header = above[header + 1 : len(self.titles)]
         self._units = next((fields for fields in below_header if len(fields) == len(self.names)), [])
+
+    def _fits(self, fields: Sequence[str]) -> bool:
+        """As wide as a row, and starts like one. Two values alone are a size, which a spreadsheet has padded."""
+        return len(fields) == self.width and filled_width(fields) != 2 and _as_number(fields[0]) is not None
 
     def _first_row(self, lines: Sequence[str]) -> tuple[int, str | None]:
         for index, line in enumerate(lines):
@@ -228,8 +232,7 @@ def _count_numbers(fields: Sequence[str]) -> int:
     return sum(_as_number(field) is not None for field in fields)
 
 
-def _is_nearly_a_row(fields: Sequence[str], *, below_header: bool = False) -> bool:
-    if len(fields) < _ROW_NUMBERS - 1 or not (numbers := _count_numbers(fields)):
-        return False
+def _is_nearly_a_row(fields: Sequence[str]) -> bool:
+    numbers = _count_numbers(fields)
     values = numbers + sum(_MISSING.fullmatch(field) is not None for field in fields)
-    return values >= max(_ROW_NUMBERS, len(fields)) - 1 or (below_header and _as_number(fields[0]) is not None)
+    return numbers > 0 and values >= max(_ROW_NUMBERS, len(fields)) - 1

@@ -119,7 +119,8 @@ def _matches(names: Sequence[str]) -> list[list[int]]:
 def _count_known(names: Sequence[str]) -> int:
     """A time among four names is enough for a header: t,roll,pitch,yaw must not pass for a title above rates."""
     time, *rates = map(bool, _matches(names))
-    return 2 * time + sum(rates) if len(names) >= 4 and (time or all(rates)) else 0
+    is_header = len(names) >= 4 if time else len(names) == 4 and all(rates)
+    return 2 * time + sum(rates) if is_header else 0
 
 
 def _columns(table: tables.Table) -> tuple[list[int], list[float]]:

@@ -36,6 +36,7 @@ FORMS = {
     "nanoseconds": "t_ns\tx\ty\tp\n" + lines("{ns}\t{x}\t{y}\t{sign}"),
     "a line of units": "t,x,y,p\nms,px,px,-\n" + lines("{ms},{x},{y},{p}"),
     "spaces between thousands": "t;x;y;p\n" + lines("{t:_};{x};{y};{p}").replace("_", "\u202f"),
+    "a padded size below the header": "# t,x,y,p\n240,180,,\n" + lines("{t},{x},{y},{p}"),
     "ts is not seconds": "ts,x,y,p\n" + lines("{t},{x},{y},{p}"),
     "commented header": "# t [s] x y p\n" + lines("  {s}   {x} {y} {p} "),
     "decimal commas": "t;x;y;p\n" + lines("{s};{x};{y};{p}").replace(".", ","),

@@ -80,6 +80,7 @@ def test_frames_past_the_samples_are_unknown_and_another_clock_is_an_error(midge
         "t,x,y,z,note\n0,0,-1,0.5\n20000,2,-1,0.5,bump",
         "t x y z a b c d e\n0 0 -1 .5 a b c d e\n20000 2 -1 .5 a b c d e",
         "# time and then rates x y z\n# rates about x, y, z\n0,0,-1,0.5\n20000,2,-1,0.5",
+        "# x right, y down, z forward\n0 0 -1 .5\n20000 2 -1 .5",
         "t_s,ax,ay,az,wx,wy,wz\n0,9,9,9,0,-1,0.5\n0.02,9,9,9,2,-1,0.5",
         "t,gx (°/s),gy_dps,gyro_z_deg_per_s\n0,0,-57.29578,28.64789\n20000,114.59156,-57.29578,28.64789",
         "#timestamp [ns],w_RS_S_x [rad s^-1],w_RS_S_y [rad s^-1],w_RS_S_z [rad s^-1],a_RS_S_x [m s^-2]\n"
