@@ -19,8 +19,8 @@ from midge.corners.swarm import Judge, Positions, optimise
 from midge.corners.weights_file import DRIFT_LIMIT, Weights, write_weights
 from midge.errors import InputError
 from midge.sources import read
-from midge.staging import Target
 from midge.sources.formats.pictures import image_files
+from midge.staging import Target
 from midge_core._kernels import CORNER_COUNT, WEIGHT_BITS
 from midge_core.corners import INPUTS, WEIGHT_COUNT, fold, packed_size
 

@@ -46,6 +46,9 @@ class Gyro:
         self.covered = False  # any interval so far
         self.gaps = 0
 
+    def __reduce__(self) -> str:
+        raise TypeError(f"a job that reads {self.path} as it goes cannot be pickled or copied; pass gyro_rad_per_s")
+
     def turn_rad(self, start_us: int, end_us: int) -> NDArray[np.float64] | None:
         """The rotation vector between two times, or None if the samples leave a gap. Times must not go back."""
         held = self._held

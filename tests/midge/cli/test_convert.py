@@ -1,6 +1,8 @@
+import itertools
 import subprocess
 import sys
 
+import dv_processing as dv
 import numpy as np
 import pytest
 
@@ -45,3 +47,67 @@ def test_a_closed_pipe_ends_quietly(source):
         assert process.stdout.readline() == b"t,x,y,p\n"
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def davis_recording(path, channels=3):
+    """Written by iniVation's own library: events, frames, IMU samples and a trigger."""
+    random, config = np.random.default_rng(0), dv.io.MonoCameraWriter.DAVISConfig("test", (240, 180))
+    writer, store = dv.io.MonoCameraWriter(str(path), config), dv.EventStore()
+    for t_us, x, y, polarity in EVENTS.tolist():
+        store.push_back(t_us + 1000, x, y, bool(polarity))
+    writer.writeEvents(store)
+    times_us = np.linspace(0, EVENTS["t"][-1] + 5000, 40).astype(int).tolist()  # from before the events to after them
+    for t_us in times_us:
+        writer.writeImu(dv.IMU(t_us, 20, *random.normal(0, 2, 3), *random.normal(0, 100, 3), 0, 0, 0))
+    for t_us in times_us[::13]:
+        writer.writeFrame(dv.Frame(t_us, random.integers(0, 256, (180, 240, channels), np.uint8)))
+    writer.writeTrigger(dv.Trigger(5, dv.TriggerType.EXTERNAL_SIGNAL_PULSE))
+    return path
+
+
+def read_by_dv(path, start_us=0, end_us=2**62):
+    """By time, which goes through the file's index."""
+    file = dv.io.MonoCameraRecording(str(path))
+    imu = [
+        (s.timestamp, *s.getAccelerations(), *s.getAngularVelocities()) for s in file.getImuTimeRange(start_us, end_us)
+    ]
+    frames = [
+        (frame.timestamp, frame.image.shape, frame.image.tobytes())
+        for frame in file.getFramesTimeRange(start_us, end_us)
+    ]
+    return file.getEventsTimeRange(start_us, end_us).numpy().tolist(), frames, np.array(imu)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("window", [(), (30_000, 400_000)])
+def test_aedat4_gets_the_frames_and_imu_samples_too(midge_cli, tmp_path, channels, window):
+    source, flags = davis_recording(tmp_path / "a.aedat4", channels), ("--start", "--end")
+    status, _, error = midge_cli(
+        "convert", source, tmp_path / "b.aedat4", *itertools.chain(*zip(flags, window, strict=False))
+    )
+    assert status == 0 and error.count("left out") == 1 and "the stream triggers" in error
+    (*exact, imu), (*expected, expected_imu) = read_by_dv(tmp_path / "b.aedat4"), read_by_dv(source, *window)
+    assert exact == expected and all(map(len, expected)) and len(imu) > 3
+    np.testing.assert_allclose(imu, expected_imu, rtol=1e-6)
+    ours, theirs = midge.read(tmp_path / "b.aedat4"), midge.read(source).between(*window or (None, None))
+    assert [frame.t_us for frame in ours.frames()] == [frame.t_us for frame in theirs.frames()]
+    assert np.concatenate(list(ours.imu()))["gyro_y"] == pytest.approx(np.concatenate(list(theirs.imu()))["gyro_y"])
+
+
+@pytest.mark.parametrize("out", ["b.npz", "b.csv", "-"])
+def test_other_formats_say_what_they_leave_out(midge_cli, tmp_path, monkeypatch, out):
+    monkeypatch.chdir(tmp_path)
+    status, _, error = midge_cli("convert", davis_recording(tmp_path / "a.aedat4"), out)
+    assert status == 0 and "its IMU samples and frames are left out: only .aedat4 holds them" in error
+
+
+@pytest.mark.parametrize("name", ["newtons_cradle_static_davis346.aedat4", "IMU_translBoxes_davis240c.aedat"])
+def test_real_recordings_keep_their_gyro(shared, tmp_path, name):
+    source = midge.read(shared / "recordings" / name)
+    midge.convert(source, tmp_path / "b.aedat4")
+    ours, theirs = (np.concatenate(list(each.imu())) for each in (midge.read(tmp_path / "b.aedat4"), source))
+    np.testing.assert_allclose(ours.tolist(), theirs.tolist(), rtol=1e-6)
+    assert (
+        np.array_equal(ours["t"], theirs["t"])
+        and midge.info(tmp_path / "b.aedat4")["frames"] == midge.info(source)["frames"]
+    )

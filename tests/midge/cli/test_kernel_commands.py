@@ -46,3 +46,18 @@ def test_trouble_has_its_exit_status(recording, tmp_path, midge_cli):
     assert midge_cli("filter", recording, "--window-us", -1)[0] == 2
     assert midge_cli("filter", recording, "--out", recording)[0] == 2
     assert midge_cli("filter", recording, "--board", tmp_path / "no-port")[0] == 3
+
+
+@pytest.mark.parametrize("board", [(), ("--board", "virtual")])
+def test_corner_rows_mark_the_grid_points_that_pad_them(tmp_path, midge_cli, board):
+    frames = np.full((2, 120, 160), 40, np.uint8)
+    frames[1, 30:90, 10:150] = np.random.default_rng(0).integers(0, 256, (6, 14)).repeat(10, 0).repeat(10, 1)
+    frames[1, :, 50:] = 40
+    for number, frame in enumerate(frames):
+        cv2.imwrite(tmp_path / f"{number}.png", frame)
+    _, out, error = midge_cli("corners", tmp_path, "--out", "-", *board)
+    index, x, y, found = np.loadtxt(io.StringIO(out), int, delimiter=",", skiprows=1).T
+    assert not found[index == 0].any() and 3 < found.sum() < 25 and f"{found.sum()} of them corners" in error
+    assert (abs(x[found > 0] - 30) < 24).all() and (abs(y[found > 0] - 60) < 34).all()
+    grid = set(zip(x[index == 0], y[index == 0], strict=True))
+    assert set(zip(x[found == 0], y[found == 0], strict=True)) <= grid

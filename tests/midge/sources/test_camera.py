@@ -100,3 +100,18 @@ def test_doctor_says_why_a_camera_is_not_usable(bus, midge_cli, monkeypatch):
     assert "midge[cameras]" in doctor()
     bus.model, bus.fault = DVXplorer, None
     assert midge.read("camera:").width == 640
+
+
+@pytest.mark.parametrize(("model", "words"), [(DVXplorer, "drops unknown"), ("prophesee_evk4", "1 dropped")])
+def test_only_a_camera_that_can_tell_gives_a_count_of_drops(bus, midge_cli, monkeypatch, model, words):
+    bus.model = model
+    assert words in midge_cli("doctor", "camera:")[1]
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    monkeypatch.setattr("midge.cli.progress._DELAY_S", 0)
+    assert f" ms, {words}" in midge_cli("info", "camera:", "--end", "600ms")[2]
+
+
+def test_what_a_recording_of_a_camera_leaves_out_is_said(bus, midge_cli, tmp_path):
+    bus.model = DAVIS
+    error = midge_cli("convert", "camera:", tmp_path / "a.aedat4", "--end", "50ms")[2]
+    assert "its frames are left out" in error and "the camera's IMU samples" in error

@@ -20,6 +20,7 @@ from midge.events import Events
 from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Hints, Meter, Size, Source, damaged_on
 from midge.sources.formats.columns import Roles, Timescale, match_names, roles_by_hint, roles_by_name, roles_by_value
 
+OPTIONS = ("columns", "time_unit")  # of `midge.read`, that this format uses
 Table = Callable[[], Iterator[Sequence[NDArray[Any]]]]  # each call gives the same columns, a piece at a time
 _EXPECTED = "save arrays t, x, y and p, one array with those fields, or one of N rows by 4 columns"
 

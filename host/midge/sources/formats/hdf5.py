@@ -12,6 +12,7 @@ from midge.events import Events
 from midge.sources.base import MAX_PACKET_EVENTS, Hints, Meter, Source, damaged
 from midge.sources.formats.columns import Timescale, match_names, roles_by_name
 
+OPTIONS = ("time_unit",)  # of `midge.read`, that this format uses
 _EXPECTED = "midge reads the DSEC layout: events/t, events/x, events/y and events/p, 1-D numbers of one length"
 _SAMPLE_ROWS = 1000
 _MAX_CHUNK_BYTES = (1 << 32) - 1  # HDF5's own limit

@@ -17,6 +17,7 @@ from midge.sources.base import CutShortError, Hints, Meter, Source
 from midge.sources.formats.columns import Roles, Timescale, match_names, roles_by_hint, roles_by_name, roles_by_value
 from midge.tables import BOOLEANS, Kind, Table, UnfinishedRowError, filled_width, open_text, read_block
 
+OPTIONS = ("columns", "time_unit")  # of `midge.read`, that this format uses
 _EVENTS = Kind("a time, x, y and a polarity", "t,x,y,p", lambda names: len(match_names(names)))
 _INTEGER = re.compile(r"[-+]?\d+|[a-zA-Z]+")
 _SIZE_LINE = re.compile(r'"?(\d{1,9})[\s,;x"]+(\d{1,9})[\s,;"]*')
