@@ -6,8 +6,9 @@
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from midge.jit import kernel, step
 
 Floats = NDArray[np.float64]
 
@@ -17,7 +18,7 @@ _SETTLED = 1e-10
 _NUDGE = 1e-7
 
 
-@njit(cache=True, error_model="numpy")
+@step
 def distort(lens: Floats, x: float, y: float) -> tuple[float, float]:
     c = COEFFICIENTS
     r2 = x * x + y * y
@@ -36,14 +37,14 @@ def distort(lens: Floats, x: float, y: float) -> tuple[float, float]:
     )
 
 
-@njit(cache=True, error_model="numpy")
+@step
 def _nudged(lens: Floats, x: float, y: float, seen: tuple[float, float]) -> tuple[float, float, float, float]:
     """The distortion's Jacobian by columns, times _NUDGE."""
     right, below = distort(lens, x + _NUDGE, y), distort(lens, x, y + _NUDGE)
     return right[0] - seen[0], right[1] - seen[1], below[0] - seen[0], below[1] - seen[1]
 
 
-@njit(cache=True, error_model="numpy")
+@step
 def undistort(lens: Floats, u: float, v: float) -> tuple[float, float]:
     """The ray of a pixel, by Newton's method; NaN where the model has folded back on itself."""
     goal_x, goal_y = (u - lens[CX]) / lens[FX], (v - lens[CY]) / lens[FY]
@@ -62,13 +63,13 @@ def undistort(lens: Floats, u: float, v: float) -> tuple[float, float]:
     return math.nan, math.nan
 
 
-@njit(cache=True)
+@kernel
 def undistort_all(lens: Floats, pixels: Floats, rays: Floats) -> None:
     for i in range(len(pixels)):
         rays[i, 0], rays[i, 1] = undistort(lens, pixels[i, 0], pixels[i, 1])
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def project_all(lens: Floats, points: Floats, pixels: Floats) -> None:
     for i in range(len(points)):
         depth = points[i, 2] if points[i, 2] > 0 else math.nan
@@ -76,7 +77,7 @@ def project_all(lens: Floats, points: Floats, pixels: Floats) -> None:
         pixels[i, 0], pixels[i, 1] = lens[FX] * x + lens[CX], lens[FY] * y + lens[CY]
 
 
-@njit(cache=True, error_model="numpy")
+@step
 def magnification(lens: Floats, x: float, y: float) -> float:
     """Square pixels for each unit of area on the normalised plane, at this ray."""
     xx, yx, xy, yy = _nudged(lens, x, y, distort(lens, x, y))

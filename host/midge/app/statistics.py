@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from midge.errors import InputError
 from midge.events import Events, as_events, check_sensor
+from midge.jit import kernel
 
 INTERVALS = ("on_to_off", "off_to_on", "rise_to_rise")
 ON_TO_OFF, OFF_TO_ON, RISE_TO_RISE = range(len(INTERVALS))
@@ -81,7 +81,7 @@ class EventStatistics:
         )
 
 
-@njit(cache=True)
+@kernel
 def _count(
     events: Events, left: int, top: int, pixels: NDArray[Any], bin_of: NDArray[np.int16], bins: NDArray[np.int64]
 ) -> None:

@@ -10,7 +10,6 @@ import sys
 import threading
 from collections.abc import Sequence
 
-from midge.cli.compiling import announce_compiling
 from midge.errors import InputError, MidgeError, is_interruption, lost_interrupt
 from midge.job import JOBS, job_named
 from midge.signals import interrupting
@@ -54,7 +53,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="midge: %(message)s")
     for name in ("midge", "midge.jit"):  # the second still speaks while a job warms up in silence
         logging.getLogger(name).setLevel(logging.INFO)
-    announce_compiling()
     sys.unraisablehook = _repeat_lost_interrupt
     try:
         with interrupting():

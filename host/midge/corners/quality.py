@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 
 import cv2
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from midge.jit import kernel
 from midge_core._kernels import CORNER_COUNT
 
 HARRIS_BLOCK_PX, HARRIS_K = 3, 0.04
@@ -28,7 +28,7 @@ def harris_corners(frame: NDArray[np.uint8]) -> NDArray[np.int32]:
     return np.asarray([] if peaks is None else peaks, np.int32).reshape(-1, 2)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def fitness(harris: NDArray[np.float32], corners: NDArray[np.int32], counted: NDArray[np.bool_]) -> float:
     """Eq. 1 for one frame: no pixel counts twice. `counted` is scratch of the frame's shape, False before and after."""
     height, width = harris.shape

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import cv2
-import numba
 import numpy as np
 from numba.extending import get_cython_function_address
 from numpy.typing import NDArray
@@ -18,6 +17,7 @@ from midge.corners.quality import fitness, harris_map, quality
 from midge.corners.swarm import Judge, Positions, optimise
 from midge.corners.weights_file import DRIFT_LIMIT, Weights, write_weights
 from midge.errors import InputError
+from midge.jit import kernel
 from midge.sources import read
 from midge.sources.formats.pictures import image_files
 from midge.staging import Target
@@ -124,7 +124,7 @@ def _quantised(positions: Positions) -> NDArray[np.int64]:
     return np.asarray(np.rint(positions * SCALES), np.int64)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _total_fitness(
     act_corner: Any,
     size: int,

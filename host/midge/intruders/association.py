@@ -6,9 +6,9 @@ import numpy as np
 
 from midge.intruders.geometry import gap, highest, is_inside, larger, length, lowest, smaller, squared
 from midge.intruders.history import Cells, Past, drift_at, slot
-from midge.intruders.jit import kernel, step
 from midge.intruders.priority import Clusters
 from midge.intruders.tracks import COAST_TICKS, GATE, TRACK_DTYPE, Tracks, seen_centre, smear
+from midge.jit import inline, kernel
 
 MIN_BIRTH_WEIGHT = 6.0
 SETTLED_TICKS = 25  # by this age a track's size and pace can be trusted
@@ -18,12 +18,12 @@ _SCENERY_LAG_TICKS = 4
 _BLANK = np.zeros(1, TRACK_DTYPE)
 
 
-@step
+@inline
 def _box(cluster: Any) -> tuple[complex, complex]:
     return (cluster["low"] + cluster["high"]) * 0.5, cluster["high"] - cluster["low"]
 
 
-@step
+@inline
 def _reaches(track: Any, cluster: Any) -> bool:
     if track["merged"] or track["unseen_ticks"] > COAST_TICKS:
         return False
@@ -33,24 +33,24 @@ def _reaches(track: Any, cluster: Any) -> bool:
     return larger(apart) < max(GATE, margin)
 
 
-@step
+@inline
 def _outranks(track: Any, other: Any) -> bool:
     if track["confirmed"] != other["confirmed"]:
         return bool(track["confirmed"])
     return bool(track["age_ticks"] > other["age_ticks"])
 
 
-@step
+@inline
 def _keeps_pace(track: Any, other: Any, tolerance: float) -> bool:
     return length(track["pace"] - other["pace"]) < tolerance * max(length(track["pace"]), length(other["pace"]))
 
 
-@step
+@inline
 def _is_steady(track: Any) -> bool:
     return not (track["evidence"] < MIN_PART_EVIDENCE or track["unseen_ticks"] or track["merged"] or track["crowded"])
 
 
-@step
+@inline
 def _join_parts(tracks: Tracks) -> None:
     """A track that keeps pace close beside another is a part of it, such as an animal's hind legs."""
     for place in range(len(tracks)):
@@ -69,7 +69,7 @@ def _join_parts(tracks: Tracks) -> None:
                 elder["centre"], elder["size"], part["merged"] = (low + high) * 0.5, high - low, True
 
 
-@step
+@inline
 def _owner(tracks: Tracks, cluster: Any) -> int:
     """The first in rank of the tracks that reach the cluster. The others merge into it, unless they are crossing it."""
     owner = NO_TRACK
@@ -91,7 +91,7 @@ def _owner(tracks: Tracks, cluster: Any) -> int:
     return SHARED if shared else owner
 
 
-@step
+@inline
 def _share_out(tracks: Tracks, clusters: Clusters) -> None:
     for index in range(len(clusters)):
         cluster = clusters[index]
@@ -106,13 +106,13 @@ def _share_out(tracks: Tracks, clusters: Clusters) -> None:
             track["crowded"] |= cluster["track"] == SHARED and _reaches(track, cluster)
 
 
-@step
+@inline
 def _has_strayed(cluster: Any, main: Any) -> bool:
     (centre, size), (main_centre, main_size) = _box(cluster), _box(main)
     return larger(gap(centre, size, main_centre, main_size) - main_size) > 3 * GATE
 
 
-@step
+@inline
 def _nearest_crowded(tracks: Tracks, point: complex) -> int:
     """The one in whose box the point lies deepest."""
     nearest, least = NO_TRACK, GATE
@@ -124,7 +124,7 @@ def _nearest_crowded(tracks: Tracks, point: complex) -> int:
     return nearest
 
 
-@step
+@inline
 def _is_scenery(track: Any, cell: Any, past: Past) -> bool:
     """A cell outside a brisk intruder's box that was firing just as it does now is an edge that the intruder passes."""
     point = complex(cell["x"], cell["y"])
@@ -137,7 +137,7 @@ def _is_scenery(track: Any, cell: Any, past: Past) -> bool:
     return bool(earlier * cell["sign"] > 0)
 
 
-@step
+@inline
 def _gather(tracks: Tracks, cells: Cells, clusters: Clusters, past: Past) -> None:
     for cell in cells:
         point, place = complex(cell["x"], cell["y"]), clusters[cell["label"]]["track"]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from midge.events import Events
-from midge.intruders.jit import kernel, signed, step
+from midge.jit import inline, kernel, signed
 
 BUFFER_LENGTH = 100  # m
 WINDOW_PX = 11  # l
@@ -34,7 +34,7 @@ class AttentionMap:
         return attended
 
 
-@step
+@inline
 def _stamp(padded: Map, row_bounds: Map, x: int, y: int, sign: int) -> None:
     for down in range(WINDOW_PX):
         highest = row_bounds[y + down]
@@ -44,7 +44,7 @@ def _stamp(padded: Map, row_bounds: Map, x: int, y: int, sign: int) -> None:
         row_bounds[y + down] = highest
 
 
-@step
+@inline
 def _exceeds(padded: Map, row_bounds: Map, state: Any, limit: float) -> bool:
     """Whether the map's maximum is above `limit`. Only rows whose bound leaves that open are searched."""
     for turn in range(_REACH_PX - 1, len(padded) - _REACH_PX):

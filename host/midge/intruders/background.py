@@ -10,10 +10,10 @@ from midge.imu import Imu
 from midge.intruders import probes
 from midge.intruders.geometry import TILE_COUNT, length, middle, squared
 from midge.intruders.history import DEPTH_TICKS, SHIFT, TWIST, WINDOW_TICKS, Cells, Motion, Past, drift_at, longest_lag
-from midge.intruders.jit import kernel, step
 from midge.intruders.matching import REACH, SIDE, Surface, peak, smooth_at
 from midge.intruders.packets import TICK_US
 from midge.intruders.tracks import Tracks
+from midge.jit import inline, kernel
 
 MEASURE_EVERY_TICKS = 3
 MAX_LAG_TICKS, AIMED_TRAVEL = 10, 4.0  # the two ticks that are compared lie about this many cells apart
@@ -69,7 +69,7 @@ class Background:
         self._locked = found
 
 
-@step
+@inline
 def _accumulate(flow: Motion, past: Past) -> complex:
     """Returns the velocity in the middle of the image."""
     for lag in range(1, DEPTH_TICKS):
@@ -78,7 +78,7 @@ def _accumulate(flow: Motion, past: Past) -> complex:
     return drift_at(past, 1, middle(past.extent))
 
 
-@step
+@inline
 def _add_turn(flow: Motion, pan: complex, roll: complex, state: Any, extent: complex) -> None:
     focal = min(max(state["flow_by_turn"] / state["turn_by_turn"], 0.0), 10 * extent.real)
     flow[SHIFT] += focal * pan - roll * middle(extent)
@@ -105,7 +105,7 @@ def _predict(past: Past, imu: Imu, turn: Motion, flow: Motion, states: Any) -> c
     return _accumulate(flow, past)
 
 
-@step
+@inline
 def _total(scores: Surface, places: Places, shift: complex, twist: complex) -> float:
     total = 0.0
     for tile in range(len(places)):
@@ -113,7 +113,7 @@ def _total(scores: Surface, places: Places, shift: complex, twist: complex) -> f
     return total
 
 
-@step
+@inline
 def _refine(scores: Surface, places: Places, shift: complex, rest: complex, extent: complex) -> tuple[complex, complex]:
     """Climb by parabolas along the shift, the twist, and the shift again. `rest` is the shift of no motion."""
     twist, around = 0j, (0.0, 0.0, 0.0)
@@ -130,7 +130,7 @@ def _refine(scores: Surface, places: Places, shift: complex, rest: complex, exte
     return shift, twist
 
 
-@step
+@inline
 def _is_supported(scores: Surface, places: Places, shift: complex, twist: complex, extent: complex, held: bool) -> bool:
     sure, leaning, total, squares = 0, 0.0, 0j, 0j
     for tile in range(len(places)):
@@ -158,7 +158,7 @@ def _fit(scores: Surface, places: Places, past: Past, lag: int, locked: bool) ->
     return shift, twist, _is_supported(scores, places, shift, twist, past.extent, locked and length(shift) < 1)
 
 
-@step
+@inline
 def _learn_focal_length(state: Any, flow: complex, turn: complex) -> None:
     """By regression of the changes in the measured flow on those in the gyro's reading."""
     flow, turn = flow - state["usual_flow"], turn - state["usual_turn"]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from midge.events import Events
-from midge.intruders.jit import kernel, signed, step
+from midge.jit import inline, kernel, signed
 
 BUFFER_LENGTH = 100  # m
 RADIUS_PX = 10  # r
@@ -40,7 +40,7 @@ class Clustering:
         return ids
 
 
-@step
+@inline
 def _evaluate_proximity(members: Any, gone: int, clusters: Any, x: int, y: int, near: NDArray[np.bool_]) -> int:
     """Mark the list L in `near`, and return its oldest cluster, or -1."""
     for place in range(len(clusters)):
@@ -56,7 +56,7 @@ def _evaluate_proximity(members: Any, gone: int, clusters: Any, x: int, y: int, 
     return oldest
 
 
-@step
+@inline
 def _merge(members: Any, clusters: Any, near: NDArray[np.bool_], oldest: int) -> None:
     for place in range(len(clusters)):
         if near[place] and place != oldest:

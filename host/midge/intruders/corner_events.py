@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from midge.events import Events, check_sensor
-from midge.intruders.jit import kernel, signed, step
 from midge.intruders.packets import on_sensor
+from midge.jit import inline, kernel, signed
 
 QUIET_US = 50_000  # an event that repeats its pixel's polarity sooner is redundant
 BORDER_PX = 4
@@ -47,7 +47,7 @@ def _circle(quarter: tuple[complex, ...], width: int) -> Times:
     return np.asarray(points.real + width * points.imag, np.int64)
 
 
-@step
+@inline
 def _has_arc(surface: Times, centre: int, circle: Times, count: int, lengths: tuple[int, int], times: Times) -> bool:
     """Whether some arc of one of the lengths is newer than all the rest. `times` is scratch space.
 

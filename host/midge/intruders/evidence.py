@@ -9,10 +9,10 @@ from midge.intruders.background import MEASURE_EVERY_TICKS
 from midge.intruders.feature_tracker import CONSISTENT_LENGTH, Features
 from midge.intruders.geometry import ORIGIN, gap, is_inside, larger, length, smaller
 from midge.intruders.history import DEPTH_TICKS, WINDOW_TICKS, Cells, Past, drift_at, longest_lag, slot
-from midge.intruders.jit import kernel, step
 from midge.intruders.matching import REACH, SIDE, peak, vote
 from midge.intruders.probes import agreement
 from midge.intruders.tracks import GATE, Tracks
+from midge.jit import inline, kernel
 
 AIMED_TRAVEL = 3.5  # cells, relative to the background, between the two ticks that are compared
 MIN_MOVE = 1.4  # cells; a shorter move cannot be told from none
@@ -33,7 +33,7 @@ _RECHECK_TICKS = 4  # a track whose evidence is full is checked only this often
 Votes = NDArray[np.int32]
 
 
-@step
+@inline
 def _match(track: Any, place: int, cells: Cells, past: Past, lag: int, votes: Votes) -> tuple[int, int]:
     """Score the shifts around the track's own motion. Returns the score of a perfect match, and the background's."""
     for down in range(SIDE):
@@ -51,14 +51,14 @@ def _match(track: Any, place: int, cells: Cells, past: Past, lag: int, votes: Vo
     return perfect, still
 
 
-@step
+@inline
 def _shoulder(votes: Votes, row: int, column: int, reach: int) -> float:
     across = votes[row, max(column - reach, 0)] + votes[row, min(column + reach, SIDE - 1)]
     down = votes[max(row - reach, 0), column] + votes[min(row + reach, SIDE - 1), column]
     return float(min(across, down) / 2)
 
 
-@step
+@inline
 def _is_sharp(votes: Votes, row: int, column: int, speed: float) -> bool:
     """Whether the score falls beside the peak. For a patch of light it stays nearly as high.
 
@@ -70,7 +70,7 @@ def _is_sharp(votes: Votes, row: int, column: int, speed: float) -> bool:
     return bool(near < MAX_SHOULDER * votes[row, column] or far < MAX_FAR_SHOULDER * votes[row, column])
 
 
-@step
+@inline
 def _is_background(track: Any, moved: complex, usual: complex, probes: Cells, past: Past, lag: int) -> bool:
     """Whether the rest of the image moved as the track did, whatever the estimate of its motion says."""
     scores, count = (0, 0, 0), 0
@@ -83,7 +83,7 @@ def _is_background(track: Any, moved: complex, usual: complex, probes: Cells, pa
     return as_track - chance > 14 and (as_track - chance) ** 2 > 5 * count and as_track > 0.8 * as_usual
 
 
-@step
+@inline
 def _parallax_score(votes: Votes, assumed: complex, usual: complex) -> int:
     """The best score of the motions that something nearer or further than the background could have."""
     best, span = 0, length(usual)
@@ -100,7 +100,7 @@ def _parallax_score(votes: Votes, assumed: complex, usual: complex) -> int:
     return best
 
 
-@step
+@inline
 def _learn(track: Any, lag: int, shift: complex, match: float, moves: bool) -> None:
     """A match at a short lag gives the velocity that is needed to find one at a longer lag."""
     track["lag_ticks"] = lag + 2 if match > GOOD_MATCH else lag - 1 - lag // 4
@@ -110,7 +110,7 @@ def _learn(track: Any, lag: int, shift: complex, match: float, moves: bool) -> N
         track["velocity"] -= shift * ((0.1 if track["confirmed"] else 0.5) / lag)
 
 
-@step
+@inline
 def _verdict(
     track: Any, place: int, cells: Cells, past: Past, probes: Cells, probe_age: int, votes: Votes, gamma: float
 ) -> float:
@@ -157,7 +157,7 @@ def weigh(tracks: Tracks, cells: Cells, past: Past, probes: Cells, probe_age_tic
             track["confirmed"] &= track["evidence"] > 0
 
 
-@step
+@inline
 def _take_lost_id(tracks: Tracks, track: Any) -> int:
     """The id of the lost intruder that would be nearest by now, had it gone on or stopped; else 0."""
     best, least = -1, 1.0
@@ -176,7 +176,7 @@ def _take_lost_id(tracks: Tracks, track: Any) -> int:
     return int(tracks[best]["id"])
 
 
-@step
+@inline
 def _corners_needed(track: Any) -> float:
     """A faint thing has few, and a bright one crowds them out of the tracker, so evidence may stand in for them.
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from midge.events import EVENT_DTYPE, Events, as_events
-from midge.intruders.jit import kernel, signed, step
+from midge.jit import inline, kernel, signed
 
 BUFFER_LENGTH = 100  # m
 MIN_NEIGHBOURS = 2  # the paper's nu
@@ -47,7 +47,7 @@ class FeatureTracker:
         return features
 
 
-@step
+@inline
 def _update_buffer(side: Any, t_us: int, x: int, y: int) -> int:
     """Returns τ, the time of the oldest corner in the buffer."""
     slot = side["corner_count"] % BUFFER_LENGTH
@@ -57,7 +57,7 @@ def _update_buffer(side: Any, t_us: int, x: int, y: int) -> int:
     return horizon_us
 
 
-@step
+@inline
 def _active_features(side: Any, x: int, y: int) -> int:
     count, xs, ys = np.int32(0), side["x"], side["y"]
     for slot in range(BUFFER_LENGTH):

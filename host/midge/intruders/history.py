@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from midge.events import EVENT_DTYPE, Events
 from midge.intruders.geometry import BLOCK
-from midge.intruders.jit import kernel, signed, step
+from midge.jit import inline, kernel, signed
 
 WINDOW_TICKS = 3  # a cell's level is its count over this time: three periods of a 100 Hz lamp
 DEPTH_TICKS = 32
@@ -35,19 +35,19 @@ class Past(NamedTuple):
     drift: Motion  # how far the background has moved since that many ticks ago
 
 
-@step
+@inline
 def slot(past: Past, lag: int) -> Any:
     """Where the levels and signs of `lag` ticks ago are. Unsigned, so that Numba skips its test for a minus."""
     return np.uint64((past.tick - lag) % DEPTH_TICKS)
 
 
-@step
+@inline
 def longest_lag(past: Past) -> int:
     """To the first window that was full."""
     return past.tick + 1 - WINDOW_TICKS
 
 
-@step
+@inline
 def drift_at(past: Past, lag: int, point: complex) -> complex:
     """How far the background that is now at `point` has moved in `lag` ticks."""
     moved: complex = past.drift[np.uint64(lag), SHIFT] + past.drift[np.uint64(lag), TWIST] * point
@@ -108,7 +108,7 @@ def _count(
     return kept_count
 
 
-@step
+@inline
 def _byte_sum(word: Any) -> Any:
     return ((word & _EVEN_BYTES) + (word >> np.uint64(8) & _EVEN_BYTES)) * _LANE_ONES >> np.uint64(48)
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from midge.intruders.history import Past, slot
-from midge.intruders.jit import step
+from midge.jit import inline
 
 REACH = 4  # cells; under a block, which is the grid's padding
 SIDE = 2 * REACH + 1
@@ -14,7 +14,7 @@ SIDE = 2 * REACH + 1
 Surface = NDArray[np.float64]  # SIDE by SIDE
 
 
-@step
+@inline
 def vote(surface: NDArray[np.int32], past: Past, lag: int, point: complex, sign: int) -> None:
     """Add the products of one cell's sign with the earlier signs around `point`, which is inside the sensor."""
     then, left, top = slot(past, lag), int(point.real + 0.5) - REACH, int(point.imag + 0.5) - REACH
@@ -23,7 +23,7 @@ def vote(surface: NDArray[np.int32], past: Past, lag: int, point: complex, sign:
             surface[down, across] += sign * past.signs[then, np.uint64(top + down), np.uint64(left + across)]
 
 
-@step
+@inline
 def peak(surface: NDArray[Any]) -> complex:
     """The whole shift with the highest score."""
     best_down = best_across = REACH
@@ -34,12 +34,12 @@ def peak(surface: NDArray[Any]) -> complex:
     return complex(best_across - REACH, best_down - REACH)
 
 
-@step
+@inline
 def _spline(offset: float) -> tuple[float, float, float]:
     return (0.5 - offset) ** 2 / 2, 0.75 - offset**2, (0.5 + offset) ** 2 / 2
 
 
-@step
+@inline
 def smooth_at(surface: Surface, shift: complex) -> float:
     """The score at a fractional shift, by a quadratic spline. Past the square's edge, the score at the edge."""
     x, y = min(max(shift.real + REACH, 0.5), SIDE - 1.501), min(max(shift.imag + REACH, 0.5), SIDE - 1.501)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from midge.errors import InputError
 from midge.events import Events, as_events
-from midge.intruders.jit import kernel
+from midge.jit import kernel
 
 TICK_US = 10_000
 ROW_DTYPE = np.dtype(

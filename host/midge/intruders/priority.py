@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from midge.intruders import surprise
 from midge.intruders.geometry import TILE_COUNT, highest, lowest, tile_of, tiles_per_cell
 from midge.intruders.history import Bytes, Cells, History, Past
-from midge.intruders.jit import kernel, step
 from midge.intruders.surprise import CLUTTER_TILES, Floats
+from midge.jit import inline, kernel
 
 BIN = 2  # cells on the side of one bin of the map
 REACH = 2  # bins; of equation 2's window, and of the links within a cluster
@@ -42,7 +42,7 @@ class PriorityMap:
         return cells, self._clusters[: _cluster(cells, self._labels, self._clusters, self._history.watched)]
 
 
-@step
+@inline
 def _priority(bins: Floats, row: int, column: int) -> float:
     total = np.float32(0)
     for down in range(-REACH, REACH + 1):
@@ -52,7 +52,7 @@ def _priority(bins: Floats, row: int, column: int) -> float:
     return float(total)
 
 
-@step
+@inline
 def _clutter(peaks: Floats) -> float:
     """The highest priority that CLUTTER_TILES tiles reach."""
     clutter = 0.0
@@ -88,7 +88,7 @@ def _attend(cells: Cells, threshold: float, extent: complex, bins: Floats) -> in
     return count
 
 
-@step
+@inline
 def _flood(labels: Labels, row: int, column: int, label: int, stack: NDArray[np.int64], watched: Bytes) -> None:
     """Label every bin that is chained to this one, and watch the cells in and around them for corners."""
     labels[row, column], stack[0, 0], stack[0, 1], depth = label, row, column, 1

@@ -21,9 +21,9 @@ from midge.intruders.geometry import (
     tiles_per_cell,
 )
 from midge.intruders.history import CELL_DTYPE, WINDOW_TICKS, Cells, Past, drift_at, slot
-from midge.intruders.jit import kernel, step
 from midge.intruders.matching import SIDE, Surface, vote
 from midge.intruders.tracks import Tracks
+from midge.jit import inline, kernel
 
 PATCHES = 4  # on a tile's side
 PER_TILE = PATCHES * PATCHES
@@ -38,12 +38,12 @@ def no_probes() -> Cells:
     return np.zeros((TILE_COUNT, PER_TILE), CELL_DTYPE)
 
 
-@step
+@inline
 def _probe_of(probes: Cells, row: int, column: int) -> Any:
     return probes[row // PATCHES * TILE_COLUMNS + column // PATCHES, row % PATCHES * PATCHES + column % PATCHES]
 
 
-@step
+@inline
 def _find_weak(probe: Any, past: Past, left: int, top: int) -> None:
     now, found = slot(past, 0), 0
     for place in range(_WEAK_SEARCH**2):
@@ -78,12 +78,12 @@ def choose(probes: Cells, active: Cells, past: Past, tracks: Tracks) -> None:
                 probe["sign"] *= not _is_on(track, probe)
 
 
-@step
+@inline
 def _is_on(track: Any, probe: Any) -> bool:
     return larger(gap(track["centre"], track["size"], complex(probe["x"], probe["y"]), 0j)) < 4
 
 
-@step
+@inline
 def _standardise(votes: NDArray[np.int32], scores: Surface) -> None:
     total = squares = top = 0
     for down in range(SIDE):
@@ -119,7 +119,7 @@ def score_tiles(probes: Cells, past: Past, lag: int, scores: Surface, places: ND
     return count
 
 
-@step
+@inline
 def agreement(probes: Cells, past: Past, lag: int, moved: complex, track: Any) -> tuple[int, int]:
     """If the probes off `track` had all `moved` since `lag` ticks ago: how many more match than clash, of how many."""
     then, total, count = slot(past, lag), 0, 0

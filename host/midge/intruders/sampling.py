@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from midge.events import Events
-from midge.intruders.jit import kernel
+from midge.jit import kernel
 
 MIN_GAMMA = 0.2  # keeping up goes no lower, as intruders would be missed
 BUSY_SHARE = 0.8  # of real time, that the monitor aims to use at most

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from midge.intruders.geometry import BLOCK, TILE_COUNT, is_inside, length, middle, tile_of, tiles_per_cell
 from midge.intruders.history import WINDOW_TICKS, Cells, Past, drift_at, longest_lag, slot
-from midge.intruders.jit import kernel, signed, step
+from midge.jit import inline, kernel, signed
 
 MAX_LAG_TICKS, MAX_TRAVEL = 27, 12.0  # the longest look back, and the most cells that the background may move in it
 MARGIN, SMOOTH_MARGIN, RECENT_MARGIN = 1.3, 1.18, 1.5  # a cell may have this many times the events expected of it
@@ -27,7 +27,7 @@ _AS_FLOAT = np.arange(256, dtype=np.float32)  # the larger of two floats takes n
 Floats = NDArray[np.float32]
 
 
-@step
+@inline
 def _quiet_level(block_sums: NDArray[np.int32], histogram: NDArray[np.int64]) -> float:
     """The noise in a cell, judged by the quietest third of the blocks."""
     rows, columns = block_sums.shape[1:]
@@ -41,7 +41,7 @@ def _quiet_level(block_sums: NDArray[np.int32], histogram: NDArray[np.int64]) ->
     return level / BLOCK**2
 
 
-@step
+@inline
 def _set_floors(floors: Floats, block_sums: NDArray[np.int32], quiet: float, extent: complex) -> None:
     """For each polarity and block, the level that noise and changing light can reach.
 
@@ -58,17 +58,17 @@ def _set_floors(floors: Floats, block_sums: NDArray[np.int32], quiet: float, ext
             floors[int(surplus > 0), row, column], floors[int(surplus <= 0), row, column] = _reach(lit), _reach(quiet)
 
 
-@step
+@inline
 def _reach(mean: float) -> float:
     return max(1.0, 0.5 + mean + NOISE_DEVIATIONS * math.sqrt(mean))
 
 
-@step
+@inline
 def _level(past: Past, lag: int, polarity: int, x: int, y: int) -> int:
     return signed(past.levels[slot(past, lag), np.uint64(polarity), np.uint64(y), np.uint64(x)])
 
 
-@step
+@inline
 def _level_before(past: Past, lag: int, polarity: int, x: int, y: int) -> int:
     """The highest level within a cell of where this spot of background was."""
     before = complex(x, y) - drift_at(past, lag, complex(x, y))
@@ -82,7 +82,7 @@ def _level_before(past: Past, lag: int, polarity: int, x: int, y: int) -> int:
     return int(level)
 
 
-@step
+@inline
 def _usual_level(past: Past, lag: int, polarity: int, x: int, y: int, enough: float) -> int:
     """The median of three earlier levels, since an intruder's trail is in only one. Stops early at `enough`."""
     first, second = _level_before(past, lag, polarity, x, y), _level_before(past, 2 * lag, polarity, x, y)
@@ -93,7 +93,7 @@ def _usual_level(past: Past, lag: int, polarity: int, x: int, y: int, enough: fl
     return low if third == _UNKNOWN else max(low, min(high, third))
 
 
-@step
+@inline
 def _smooth_level(past: Past, polarity: int, x: int, y: int) -> float:
     """What the cells on either side imply. A patch of light is smooth both ways; an edge is not."""
     across = _level(past, 0, polarity, x - SMOOTH_REACH, y) + _level(past, 0, polarity, x + SMOOTH_REACH, y)
@@ -101,7 +101,7 @@ def _smooth_level(past: Past, polarity: int, x: int, y: int) -> float:
     return min(across, down) / 2
 
 
-@step
+@inline
 def _flicker(past: Past, x: int, y: int) -> int:
     """The level that both polarities have kept up in this cell."""
     level = _UNKNOWN
@@ -112,7 +112,7 @@ def _flicker(past: Past, x: int, y: int) -> int:
     return level
 
 
-@step
+@inline
 def _excess(past: Past, lag: int, floors: Floats, x: int, y: int) -> float:
     total = 0.0
     for polarity in range(2):
@@ -126,7 +126,7 @@ def _excess(past: Past, lag: int, floors: Floats, x: int, y: int) -> float:
     return total - 4 * _flicker(past, x, y) if total > 0 else 0.0
 
 
-@step
+@inline
 def _recent_excess(past: Past, lag: int, x: int, y: int) -> float:
     total = 0.0
     for polarity in range(2):
@@ -136,7 +136,7 @@ def _recent_excess(past: Past, lag: int, x: int, y: int) -> float:
     return total
 
 
-@step
+@inline
 def _is_cluttered(cells: Cells, extent: complex, weights: NDArray[np.float64]) -> bool:
     scale, count = tiles_per_cell(extent), 0
     for cell in cells:
@@ -146,7 +146,7 @@ def _is_cluttered(cells: Cells, extent: complex, weights: NDArray[np.float64]) -
     return count >= CLUTTER_TILES
 
 
-@step
+@inline
 def _discount_loners(cells: Cells, scratch: Floats) -> None:
     """An excess counts only as far as the neighbours have one too, which a hot pixel's do not."""
     for cell in cells:

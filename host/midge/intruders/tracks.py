@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from midge.intruders.geometry import BLOCK, ORIGIN, highest, is_inside
 from midge.intruders.history import WINDOW_TICKS
-from midge.intruders.jit import kernel, step
 from midge.intruders.packets import Rows
+from midge.jit import inline, kernel
 
 MAX_TRACKS = 96
 GATE = 3.0  # cells around a box in which a cluster is still its own
@@ -44,24 +44,24 @@ TRACK_DTYPE = np.dtype(
 Tracks = NDArray[Any]
 
 
-@step
+@inline
 def seen_centre(track: Any) -> complex:
     """The middle of the smear that the track leaves in the window."""
     centre: complex = track["centre"] - track["velocity"] * (WINDOW_TICKS / 2)
     return centre
 
 
-@step
+@inline
 def smear(track: Any) -> complex:
     return highest(track["velocity"], -track["velocity"]) * (WINDOW_TICKS - 1)
 
 
-@step
+@inline
 def _along(point: complex, axis: int) -> float:
     return point.imag if axis else point.real
 
 
-@step
+@inline
 def _measure(track: Any, axis: int, extent: complex) -> tuple[float, float]:
     """By how much the cells differ from the box, in centre and in size."""
     centre, size = _along(seen_centre(track), axis), _along(track["size"], axis)
@@ -106,7 +106,7 @@ def follow(tracks: Tracks, extent: complex) -> None:
         track["pace"] += (track["velocity"] - track["pace"]) * (1 / min(1 + track["age_ticks"] / 3, _PACE_TICKS))
 
 
-@step
+@inline
 def _tenths(px: float, limit_px: float) -> float:
     return int(min(max(px, 0.0), limit_px) * 10 + 0.5) / 10
 

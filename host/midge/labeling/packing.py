@@ -2,20 +2,20 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from midge.events import Events
+from midge.jit import inline, kernel, step
 from midge_core._kernels import RING, TICK_BITS
 from midge_core.labeling import event_word
 
-_event_word: Any = numba.njit(inline="always")(event_word)
 Words = NDArray[np.uint32]
+_event_word: Any = inline(event_word)
 TICK_MASK = (1 << TICK_BITS) - 1
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def pack(
     events: Events, words: NDArray[np.uint32], previous_us: int, tick_shift: int, window: int, width: int, height: int
 ) -> bool:
@@ -33,7 +33,7 @@ def pack(
     return bool(outside >= 0)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def count_decided(words: NDArray[np.uint32], keep: NDArray[np.uint8], window: int) -> int:
     """How many events, from the first on, have passed or can no longer pass."""
     decided, ticks = len(words), 0
@@ -45,7 +45,7 @@ def count_decided(words: NDArray[np.uint32], keep: NDArray[np.uint8], window: in
     return decided
 
 
-@numba.njit(cache=True, nogil=True)
+@step
 def _gather(events: Events, keep: NDArray[np.uint8], kept: Events, count: int) -> int:
     for index in range(len(keep)):
         kept[count] = events[index]  # copying every event beats a branch that cannot be predicted
@@ -53,7 +53,7 @@ def _gather(events: Events, keep: NDArray[np.uint8], kept: Events, count: int) -
     return count
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def release(held: Events, new: Events, keep: NDArray[np.uint8], decided: int, kept: Events, still_held: Events) -> None:
     """Of the held and then the new events, the first `decided` are kept or dropped. `kept` has one spare place."""
     split = min(decided, len(held))

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from midge.jit import step
 from midge.markers import learning, motion, phase, tracks
 from midge.markers.classification import classify, classify_patchy
 from midge.markers.flashes import DISC_PIXELS
-from midge.markers.state import NONE, Flash, State, Track, compiled
+from midge.markers.state import NONE, Flash, State, Track
 
 LEAST_FIRST_PIXELS, MOST_RADIUS_PX = 3, 100.0
 MOST_STEP_PX = 24.0  # between the first two blinks of a track
@@ -19,31 +20,31 @@ MOST_MISSES = 3  # since a track last had a flash to itself; after more, it may 
 ODD_PX2 = 0.5  # no smaller residual is an outlier
 
 
-@compiled
+@step
 def _distance_px(track: Track, flash: Flash) -> float:
     x, y = motion.position(track, flash.onset_us)
     return math.sqrt((flash.x - x) ** 2 + (flash.y - y) ** 2)
 
 
-@compiled
+@step
 def _reach_px(radius_px: float) -> float:
     """How far an LED may move between blinks. Noise makes small flashes, so they get a short reach."""
     return min(5 * radius_px - 1, MOST_STEP_PX + radius_px)
 
 
-@compiled
+@step
 def _own_px(track: Track) -> float:
     """How far off centre a flash can be and still be this LED, half hidden."""
     return float(1 + 0.6 * track.radius_px)
 
 
-@compiled
+@step
 def _gate_px(track: Track, flash: Flash) -> float:
     doubt_px = GATE * math.sqrt(motion.variance_px2(track, flash.onset_us))
     return float(min(_own_px(track) + doubt_px, 1 + _reach_px(track.radius_px)))
 
 
-@compiled
+@step
 def _is_crowded(state: State, track: Track, flash: Flash, near: int) -> bool:
     """Whether another LED is so close that their flashes can run together."""
     x, y = motion.position(track, flash.onset_us)
@@ -57,7 +58,7 @@ def _is_crowded(state: State, track: Track, flash: Flash, near: int) -> bool:
     return False
 
 
-@compiled
+@step
 def _take_mixed(state: State, track: Track, flash: Flash, width_us: float, bias_px: float, crowded: bool) -> None:
     """Other light is in this flash, so it says little about the LED's place and less about its size."""
     size, radius_px, gain = track.size, track.radius_px, 0.0 if crowded else MIXED_GAIN
@@ -66,7 +67,7 @@ def _take_mixed(state: State, track: Track, flash: Flash, width_us: float, bias_
     track.blink_x, track.blink_y = track.x, track.y
 
 
-@compiled
+@step
 def _offer_to_locked(state: State, track: Track, flash: Flash, near: int) -> bool:
     """Give the flash to a track that expects it, and say whether it did. LEDs that cross may share one."""
     distance_px, swelling_px = _distance_px(track, flash), max(flash.radius_px - track.radius_px, 0.0)
@@ -94,7 +95,7 @@ def _offer_to_locked(state: State, track: Track, flash: Flash, near: int) -> boo
     return True
 
 
-@compiled
+@step
 def _offer_to_all_locked(state: State, flash: Flash, near: int) -> bool:
     """Some blinks of another LED always fit. A track that lives on those alone would follow that LED away."""
     takers, taker = 0, NONE
@@ -111,7 +112,7 @@ def _offer_to_all_locked(state: State, flash: Flash, near: int) -> bool:
     return takers > 0
 
 
-@compiled
+@step
 def _is_fragment(state: State, track: Track, flash: Flash, known: bool) -> bool:
     """Whether a track may be only the late or loose pixels of another LED: one nearby, or a large one further off."""
     if _is_outranked(state, track, flash, known, tracks.find_near(state, flash, SMALL_REACH_PX, track.size / 2)):
@@ -119,12 +120,12 @@ def _is_fragment(state: State, track: Track, flash: Flash, known: bool) -> bool:
     return _is_outranked(state, track, flash, known, tracks.find_near(state, flash, MOST_RADIUS_PX, LARGE_PIXELS))
 
 
-@compiled
+@step
 def _has_gone(state: State, locked: Track, since: Track) -> bool:
     return bool(since.blink_us - locked.blink_us > 2 * state.patterns[locked.pattern].period_us)
 
 
-@compiled
+@step
 def _is_outranked(state: State, track: Track, flash: Flash, known: bool, near: int) -> bool:
     for index in range(near):
         other = state.tracks[state.near[index]]
@@ -141,7 +142,7 @@ def _is_outranked(state: State, track: Track, flash: Flash, known: bool, near: i
     return False
 
 
-@compiled
+@step
 def _identify(state: State, track: Track, flash: Flash) -> None:
     repeats = learning.extract_pattern(state, track) if state.learn else 0
     if repeats or track.blinks >= state.least_needed:
@@ -161,7 +162,7 @@ def _identify(state: State, track: Track, flash: Flash) -> None:
     tracks.expect_at(state, track, flash.onset_us + min(tracks.past(state, track, 0).gap_us, state.longest_gap_us))
 
 
-@compiled
+@step
 def _cheapest(state: State, flash: Flash, near: int) -> tuple[int, bool]:
     """The track that an unexpected flash is most likely a blink of (eq. 3.29), and whether it may be an afterglow."""
     best, least, afterglow = NONE, np.inf, False
@@ -185,7 +186,7 @@ def _cheapest(state: State, flash: Flash, near: int) -> tuple[int, bool]:
     return best, afterglow
 
 
-@compiled
+@step
 def assign(state: State, flash: Flash) -> None:
     """To every track that expects it; else to the cheapest, as a blink out of turn; else to a new track."""
     near = tracks.find_near(state, flash, 1 + _reach_px(flash.radius_px), 0.0)

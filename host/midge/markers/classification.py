@@ -11,8 +11,9 @@ from itertools import chain
 import numpy as np
 
 from midge.codes import Marker
+from midge.jit import step
 from midge.markers.flashes import DISC_PIXELS
-from midge.markers.state import HISTORY, NONE, SKIP_DEPTH, Pattern, State, Track, compiled
+from midge.markers.state import HISTORY, NONE, SKIP_DEPTH, Pattern, State, Track
 from midge.markers.tracks import past
 from midge.patterns import CLOCK_ERROR, GAP_RESOLUTION_US, pulses_of, shortest_cycle
 
@@ -59,13 +60,13 @@ def register(state: State, markers: Sequence[Marker], periods: int) -> None:
     state["deepest"] = min(max(2 * table["needed"].max(), LEAST_DEPTH), HISTORY)
 
 
-@compiled
+@step
 def tolerance_us(state: State, gap_us: float) -> float:
     """Under half the step between the book's gaps, so that a displaced blink cannot pass for noise."""
     return float(min(state.tolerance_us, 50 + 0.05 * gap_us) + CLOCK_ERROR * gap_us)
 
 
-@compiled
+@step
 def _follow(state: State, track: Track, pattern: Pattern, pulse: int, limit: int) -> tuple[int, float, bool]:
     """For how many gaps a reading holds, its cost, and whether that is enough for an id."""
     depth, cost, tight, error_sum_us, span_us = 0, 0.0, True, 0.0, 0.0
@@ -88,7 +89,7 @@ def _follow(state: State, track: Track, pattern: Pattern, pulse: int, limit: int
     return depth, cost, on_time and depth >= pattern.needed * (1 if tight else 2)
 
 
-@compiled
+@step
 def _is_plain_to_see(state: State, track: Track, pattern: Pattern, pulse: int) -> bool:
     """Whether a pattern of two pulses may be named after one period, without a third gap to check it.
 
@@ -104,7 +105,7 @@ def _is_plain_to_see(state: State, track: Track, pattern: Pattern, pulse: int) -
     return bool(gap_error_us < allowed_us / 2 and abs(width_error_us) < allowed_us)
 
 
-@compiled
+@step
 def _gap_variance_us2(state: State, track: Track, pattern: Pattern, pulse: int, depth: int) -> float:
     total = 0.0
     for back in range(depth):
@@ -112,7 +113,7 @@ def _gap_variance_us2(state: State, track: Track, pattern: Pattern, pulse: int, 
     return max(total / depth, LEAST_VARIANCE_US2)
 
 
-@compiled
+@step
 def classify(state: State, track: Track) -> tuple[int, int, int]:
     """The pattern, or NONE; the pulse that the last blink was; and how far back any registered pattern holds."""
     limit, index = min(track.blinks, state.deepest), 0
@@ -141,7 +142,7 @@ def classify(state: State, track: Track) -> tuple[int, int, int]:
     return (reading.pattern if rival_cost - best_cost > MARGIN * variance_us2 else NONE), reading.pulse, best_depth
 
 
-@compiled
+@step
 def _gap_fails(state: State, track: Track, reading: Pattern, depth: int) -> bool:
     """Whether it was a gap that ended a reading there. Readings that share their gaps need not share their widths."""
     pattern = state.patterns[reading.pattern]
@@ -149,7 +150,7 @@ def _gap_fails(state: State, track: Track, reading: Pattern, depth: int) -> bool
     return bool(abs(past(state, track, depth).gap_us - gap_us) > LOOSE * tolerance_us(state, gap_us))
 
 
-@compiled
+@step
 def _holds_but_for_misses(state: State, track: Track, pattern: Pattern, pulse: int) -> bool:
     """Whether every blink of twice the usual number is the pattern's, and each of the pattern's is among them."""
     unseen, misses, error_us = (1 << pattern.pulses) - 1, 0, 0.0
@@ -167,7 +168,7 @@ def _holds_but_for_misses(state: State, track: Track, pattern: Pattern, pulse: i
     return not unseen
 
 
-@compiled
+@step
 def classify_patchy(state: State, track: Track) -> tuple[int, int]:
     """As `classify`, for a code so faint that no period is seen whole. Only one pattern may fit."""
     found, pulse, index = NONE, 0, 0

@@ -9,7 +9,8 @@ import math
 import numpy as np
 
 from midge.events import Events
-from midge.markers.state import CELL_SHIFT, FLASHES, RISES, Flash, State, compiled
+from midge.jit import step
+from midge.markers.state import CELL_SHIFT, FLASHES, RISES, Flash, State
 
 SILENCE_US = 600  # after this long an ON event is a rise, even if the filter dropped the OFF events before it
 STILL_LIT_US = 5000  # but until then, it may also be a lamp that is still getting brighter
@@ -21,13 +22,13 @@ LEAST_PIXELS, FEW_PIXELS, DISC_PIXELS = 2, 5, 12
 MAX_ELONGATION = 0.6  # of the second moments: 0 is a disc, 1 is a line
 
 
-@compiled
+@step
 def age_us(now_us: int, stamp_us: int) -> int:
     """Pixels keep only the low 32 bits of a time."""
     return int(np.uint32(now_us - stamp_us))
 
 
-@compiled
+@step
 def find_rises(state: State, events: Events, index: int, end_us: int) -> tuple[int, int]:
     """Take events up to `end_us` into the pixels. Returns the next event's index and the number of rises."""
     count, now_us, origin_us, width = 0, state.now_us, state.origin_us, state.width
@@ -53,24 +54,24 @@ def find_rises(state: State, events: Events, index: int, end_us: int) -> tuple[i
     return index, count
 
 
-@compiled
+@step
 def numbered(state: State, number: int) -> Flash:
     return state.flashes[np.uint32(number) % np.uint32(FLASHES)]
 
 
-@compiled
+@step
 def place_in_line(state: State, number: int) -> int:
     """How many open flashes are older. It is at least their count for a flash that is closed."""
     return int(np.uint32(number - state.oldest))
 
 
-@compiled
+@step
 def _flash_in(state: State, cell: int) -> int:
     number: int = state.cells[np.uint64(cell)] + 0  # the sum is signed, so that -1 can mean none
     return number
 
 
-@compiled
+@step
 def _root(state: State, number: int, fall_us: int) -> int:
     """The open flash that this one has been merged into, or -1.
 
@@ -87,7 +88,7 @@ def _root(state: State, number: int, fall_us: int) -> int:
     return -1
 
 
-@compiled
+@step
 def _merge(state: State, one: int, other: int) -> int:
     if place_in_line(state, other) < place_in_line(state, one):
         one, other = other, one
@@ -108,7 +109,7 @@ def _merge(state: State, one: int, other: int) -> int:
     return one
 
 
-@compiled
+@step
 def _open(state: State, t_us: int, pixel: int) -> int:
     number: int = state.newest
     state.newest += 1
@@ -120,7 +121,7 @@ def _open(state: State, t_us: int, pixel: int) -> int:
     return number
 
 
-@compiled
+@step
 def _join_neighbours(state: State, cell: int, stride: int, fall_us: int) -> int:
     """Merge the open flashes in the cells around this one. Returns the result, or -1."""
     joined, open_count = -1, place_in_line(state, state.newest)
@@ -134,7 +135,7 @@ def _join_neighbours(state: State, cell: int, stride: int, fall_us: int) -> int:
     return joined
 
 
-@compiled
+@step
 def cluster_rises(state: State, count: int) -> None:
     stride = (state.width >> CELL_SHIFT) + 3
     for index in range(count):
@@ -164,13 +165,13 @@ def cluster_rises(state: State, count: int) -> None:
         flash.early_y += weight * y
 
 
-@compiled
+@step
 def is_transition(flash: Flash) -> bool:
     """A few pixels may all have lost their OFF events to the filter, but not many."""
     return bool(flash.m00 >= LEAST_PIXELS and (flash.m00 <= FEW_PIXELS or flash.still_lit < 0.6 * flash.m00))
 
 
-@compiled
+@step
 def measure(flash: Flash) -> None:
     """Position (eq. 3.38), contour (3.39 and 3.40) and the time of the transition (3.50).
 

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from midge.jit import step
 from midge.markers.classification import LEAST_CODE_PULSES
-from midge.markers.state import HISTORY, MAX_LEARNED, NONE, Pattern, State, Track, compiled
+from midge.markers.state import HISTORY, MAX_LEARNED, NONE, Pattern, State, Track
 from midge.markers.tracks import LEAST_LEARNED_PIXELS, LONGEST_LEARNED_US, overlap, past
 from midge.patterns import CLOCK_ERROR
 
@@ -25,18 +26,18 @@ UNLIKE_COST_PX = 500.0  # a pattern that only just fits counts as this much furt
 SCRATCH = -1  # the last class holds the pattern that is being extracted
 
 
-@compiled
+@step
 def jitter_us(gap_us: float) -> float:
     """How far two measurements of one gap may differ."""
     return 70 + 0.025 * gap_us
 
 
-@compiled
+@step
 def _width_unlikeness(one_us: float, other_us: float) -> float:
     return abs(one_us - other_us) / (130 + 0.2 * max(one_us, other_us))
 
 
-@compiled
+@step
 def _repeats_for(state: State, track: Track, lag: int, limit: int) -> tuple[int, float]:
     """The gaps, and the time, over which the history matches itself `lag` blinks earlier (eq. 3.62)."""
     count, span_us = 0, 0.0
@@ -52,7 +53,7 @@ def _repeats_for(state: State, track: Track, lag: int, limit: int) -> tuple[int,
     return count, span_us
 
 
-@compiled
+@step
 def _find_period(state: State, track: Track) -> tuple[int, int]:
     """The fewest pulses that repeat for long enough (eq. 3.63), and for how many gaps they do. Else zeros."""
     limit = min(track.blinks, HISTORY)
@@ -66,7 +67,7 @@ def _find_period(state: State, track: Track) -> tuple[int, int]:
     return 0, 0
 
 
-@compiled
+@step
 def _extract(state: State, track: Track, pattern: Pattern, pulses: int, count: int) -> None:
     """Average the transitions that lie whole periods apart. The last blink is pulse 0."""
     pattern.pulses, pattern.period_us, pattern.longest_gap_us = pulses, 0.0, 0.0
@@ -80,7 +81,7 @@ def _extract(state: State, track: Track, pattern: Pattern, pulses: int, count: i
         pattern.longest_gap_us = max(pattern.longest_gap_us, gap_us / samples)
 
 
-@compiled
+@step
 def _unlikeness(one: Pattern, other: Pattern, offset: int) -> float:
     """The worst difference in a gap or a width, when the first starts `offset` pulses on. Up to 1 is the same."""
     worst = 0.0
@@ -91,7 +92,7 @@ def _unlikeness(one: Pattern, other: Pattern, offset: int) -> float:
     return worst
 
 
-@compiled
+@step
 def _fewest_pulses(pattern: Pattern) -> int:
     """One late blink can rule out the true period and spare a multiple of it. The averaged pattern shows that."""
     for pulses in range(1, pattern.pulses // 2 + 1):
@@ -100,7 +101,7 @@ def _fewest_pulses(pattern: Pattern) -> int:
     return int(pattern.pulses)
 
 
-@compiled
+@step
 def is_mains(pattern: Pattern, doubt_us: float, faint: bool) -> bool:
     """Whether every gap is a cycle of a lamp, or some cycles that went unseen. Of a faint lamp, all may be so."""
     for mains_us in MAINS_PERIODS_US:
@@ -114,7 +115,7 @@ def is_mains(pattern: Pattern, doubt_us: float, faint: bool) -> bool:
     return False
 
 
-@compiled
+@step
 def _align(known: Pattern, seen: Pattern, count: int) -> tuple[int, float]:
     """The pulse of `known` that pulse 0 of `seen` is, and their unlikeness.
 
@@ -131,7 +132,7 @@ def _align(known: Pattern, seen: Pattern, count: int) -> tuple[int, float]:
     return best, max(least, period)
 
 
-@compiled
+@step
 def is_held(state: State, index: int, by_other_than: Track) -> bool:
     """Whether another track is following this pattern just now, rather than having lost it to this one."""
     pattern, track = state.patterns[index], by_other_than
@@ -143,7 +144,7 @@ def is_held(state: State, index: int, by_other_than: Track) -> bool:
     return bool(owner.pattern == index and recent)
 
 
-@compiled
+@step
 def in_step_us(state: State, one: Track, other: Track) -> float:
     """By how much one track's blinks lag those of another on the same pattern."""
     pattern = state.patterns[one.pattern]
@@ -153,21 +154,21 @@ def in_step_us(state: State, one: Track, other: Track) -> float:
     return float(lag_us - pattern.period_us * round(lag_us / pattern.period_us))
 
 
-@compiled
+@step
 def is_in_step(state: State, one: Track, other: Track, within_us: float) -> bool:
     small, large = (one, other) if one.size < other.size else (other, one)
     most_us = min(DIM_LAG_US, state.patterns[one.pattern].period_us / 4) * (large.size > DIM_RATIO * small.size)
     return bool(-within_us <= in_step_us(state, small, large) <= max(within_us, most_us))
 
 
-@compiled
+@step
 def has_strayed(owner: Track, track: Track) -> bool:
     """Whether the owner has gone off on another LED's light, since its own LED is to be seen clearly over here."""
     is_clear = not track.reflection and DIM_RATIO * track.size > owner.size
     return bool(is_clear and owner.guesses >= STRAYED_GUESSES and not overlap(owner, track))
 
 
-@compiled
+@step
 def _free_class(state: State, track: Track) -> int:
     """A class never used, or else the one longest unseen, if no track follows it."""
     if state.learned < MAX_LEARNED - 1:
@@ -181,7 +182,7 @@ def _free_class(state: State, track: Track) -> int:
     return NONE if owner.pattern == oldest and owner.expires_us >= track.blink_us else int(oldest)
 
 
-@compiled
+@step
 def recall(state: State, track: Track, count: int) -> tuple[int, int]:
     """Of the classes like the pattern just extracted, the best that is free, or one that this track reflects."""
     seen, best, best_pulse, least = state.patterns[SCRATCH], NONE, 0, np.inf
@@ -207,7 +208,7 @@ def recall(state: State, track: Track, count: int) -> tuple[int, int]:
     return best, best_pulse
 
 
-@compiled
+@step
 def _is_misread_code(state: State, seen: Pattern) -> bool:
     """Whether this is more likely a registered code whose faint blinks are lost or late than a pattern of its own."""
     if seen.pulses < LEAST_CODE_PULSES:
@@ -221,7 +222,7 @@ def _is_misread_code(state: State, seen: Pattern) -> bool:
     return False
 
 
-@compiled
+@step
 def _is_gappy_square_wave(seen: Pattern) -> bool:
     """As when a passing LED hides every so many blinks."""
     shortest_us = seen.longest_gap_us
@@ -235,7 +236,7 @@ def _is_gappy_square_wave(seen: Pattern) -> bool:
     return bool(seen.pulses > 1)
 
 
-@compiled
+@step
 def extract_pattern(state: State, track: Track) -> int:
     """If the track repeats as a marker would, put its pattern in the scratch class. Returns over how many gaps."""
     if track.size < LEAST_LEARNED_PIXELS or track.solidity < LEAST_SOLIDITY:
@@ -256,7 +257,7 @@ def extract_pattern(state: State, track: Track) -> int:
     return count if in_range and not _is_misread_code(state, seen) else 0
 
 
-@compiled
+@step
 def new_class(state: State, track: Track, count: int) -> int:
     """Register the pattern just extracted. The track's last blink is its pulse 0."""
     index = _free_class(state, track)

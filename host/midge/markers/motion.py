@@ -6,7 +6,8 @@ slow marker is smoothed and a swerving one is followed.
 
 import math
 
-from midge.markers.state import Flash, Track, compiled
+from midge.jit import step
+from midge.markers.state import Flash, Track
 
 SPEED_PER_RADIUS = 1.5  # px/ms; a new track's likely speed, for each px of radius
 ACCELERATION = 0.1  # px/ms²; and its likely acceleration
@@ -16,14 +17,14 @@ FORGETS_US = 100_000  # blinks this far apart say nothing of the velocity at eit
 CALM_DRIFT = 1.0  # in variances of one residual; by chance the squared drift is a third of this
 
 
-@compiled
+@step
 def noise_px2(flash: Flash) -> float:
     """The variance of a flash's position. Few pixels place an LED coarsely, and so do scattered ones."""
     scatter = max(1 - flash.m00 / (math.pi * flash.radius_px**2), 0.0)
     return float(0.008 + (0.25 + scatter * flash.radius_px**2) / flash.m00)
 
 
-@compiled
+@step
 def start(track: Track, flash: Flash) -> None:
     track.t_us, track.x, track.y = flash.onset_us, flash.x, flash.y
     track.vx = track.vy = track.ax = track.ay = track.drift_x = track.drift_y = 0.0
@@ -32,20 +33,20 @@ def start(track: Track, flash: Flash) -> None:
     track.jerk = FIRST_JERK
 
 
-@compiled
+@step
 def position(track: Track, t_us: float) -> tuple[float, float]:
     dt = (t_us - track.t_us) * 1e-3
     return track.x + dt * (track.vx + dt / 2 * track.ax), track.y + dt * (track.vy + dt / 2 * track.ay)
 
 
-@compiled
+@step
 def variance_px2(track: Track, t_us: float) -> float:
     dt = abs(t_us - track.t_us) * 1e-3
     high = track.p12 + dt * (track.p22 / 4 + dt * track.jerk * 0.05)
     return float(track.p00 + dt * (2 * track.p01 + dt * (track.p11 + track.p02 + dt * high)))
 
 
-@compiled
+@step
 def _predict(track: Track, t_us: float) -> None:
     t_us = max(t_us, track.t_us)
     dt, jerk = (t_us - track.t_us) * 1e-3, track.jerk
@@ -60,7 +61,7 @@ def _predict(track: Track, t_us: float) -> None:
     track.t_us = t_us
 
 
-@compiled
+@step
 def _adapt(track: Track, error_x: float, error_y: float, noise: float) -> None:
     track.drift_x += DRIFT_GAIN * (error_x - track.drift_x)
     track.drift_y += DRIFT_GAIN * (error_y - track.drift_y)
@@ -71,7 +72,7 @@ def _adapt(track: Track, error_x: float, error_y: float, noise: float) -> None:
         track.p11 += (surprise - 2) * noise / 4
 
 
-@compiled
+@step
 def update(track: Track, flash: Flash, bias_px: float) -> None:
     """`bias_px` is how far off the flash may be because it is partly hidden or mixed with another."""
     if flash.onset_us - track.t_us > FORGETS_US:

@@ -4,10 +4,11 @@ Such a track expects each blink at a time, `due_us`. Its `doubt` grows with blin
 and shrinks with those that come on time. It gives rows only while the doubt is low.
 """
 
+from midge.jit import step
 from midge.markers import motion, tracks
 from midge.markers.classification import LOOSE, tolerance_us
 from midge.markers.learning import OUTSHINES, has_strayed, in_step_us, is_held, is_in_step, jitter_us
-from midge.markers.state import NONE, Flash, State, Track, compiled
+from midge.markers.state import NONE, Flash, State, Track
 from midge.patterns import CLOCK_ERROR
 
 TRUSTED_DOUBT, UNSEEN_DOUBT, STRAY_DOUBT, FATAL_DOUBT = 1, 4, 2, 6
@@ -21,34 +22,34 @@ IN_STEP_US, REFLECTION_BLINKS = 150, 5
 SETTLED_BLINKS, SETTLED_OUTSHINES = 16, 1.4  # after so many blinks, it takes this ratio of sizes to move an id
 
 
-@compiled
+@step
 def _advance(state: State, track: Track) -> None:
     pattern = state.patterns[track.pattern]
     track.due_us += pattern.gaps_us[track.pulse] * track.rate
     track.pulse = track.pulse + 1 if track.pulse + 1 < pattern.pulses else 0
 
 
-@compiled
+@step
 def _await_next(state: State, track: Track) -> None:
     _advance(state, track)
     track.expires_us = track.t_us + max(COAST_US, 3.2 * state.patterns[track.pattern].longest_gap_us)
     tracks.expect_at(state, track, track.due_us)
 
 
-@compiled
+@step
 def lock(state: State, track: Track, pattern: int, pulse: int) -> None:
     track.pattern, track.pulse, track.due_us, track.rate = pattern, pulse, track.blink_us, 1.0
     track.doubt = track.guesses = track.misses = track.silences = track.was_odd = track.strays = 0
     _await_next(state, track)
 
 
-@compiled
+@step
 def unlock(state: State, track: Track) -> None:
     track.relearning = track.pattern >= state.registered
     track.pattern = NONE
 
 
-@compiled
+@step
 def slack_us(state: State, track: Track) -> float:
     """How far from its due time the next blink may come."""
     pattern = state.patterns[track.pattern]
@@ -57,7 +58,7 @@ def slack_us(state: State, track: Track) -> float:
     return float(base_us + 0.002 * (track.due_us - track.blink_us))
 
 
-@compiled
+@step
 def lateness_us(state: State, track: Track, flash: Flash) -> float:
     """The temporal distance of eq. 3.107. Blinks that were due before this flash and did not come add to the doubt."""
     while flash.first_us > track.due_us + slack_us(state, track):
@@ -67,7 +68,7 @@ def lateness_us(state: State, track: Track, flash: Flash) -> float:
     return float(flash.onset_us - track.due_us)
 
 
-@compiled
+@step
 def _correct(state: State, track: Track, late_us: float) -> None:
     """Eq. 3.129 to 3.131. A registered pattern is exact but for its clock's rate; a learned one is improved."""
     pattern = state.patterns[track.pattern]
@@ -81,7 +82,7 @@ def _correct(state: State, track: Track, late_us: float) -> None:
         pattern.period_us += step_us
 
 
-@compiled
+@step
 def confirm(state: State, track: Track, flash: Flash, clean: bool) -> None:
     """The blink that was due has come. Unless it is `clean`, another LED's light may have set its time."""
     late_us = flash.onset_us - track.due_us
@@ -98,7 +99,7 @@ def confirm(state: State, track: Track, flash: Flash, clean: bool) -> None:
         unlock(state, track)
 
 
-@compiled
+@step
 def note_stray(state: State, track: Track) -> None:
     """The LED has blinked when its pattern says that it should not."""
     track.doubt += STRAY_DOUBT
@@ -107,7 +108,7 @@ def note_stray(state: State, track: Track) -> None:
         unlock(state, track)
 
 
-@compiled
+@step
 def _may_speak(state: State, track: Track) -> bool:
     """One track speaks for an id. Another that blinks in step with it is its reflection, unless it outshines it.
 
@@ -140,7 +141,7 @@ def _may_speak(state: State, track: Track) -> bool:
     return True
 
 
-@compiled
+@step
 def report(state: State, track: Track, flash: Flash) -> None:
     """A row at the flash's first event. Flashes close in that order, so rows come in order of time."""
     if track.pattern == NONE or track.doubt > TRUSTED_DOUBT or not _may_speak(state, track):

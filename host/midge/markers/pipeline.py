@@ -1,23 +1,20 @@
 """The tracker's loop. Flashes close at times that depend on the events alone, so packets may be cut anywhere."""
 
-import hashlib
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-import numba
 from numpy.typing import NDArray
 
 from midge.events import Events
+from midge.jit import kernel, step
 from midge.markers import flashes
 from midge.markers.assignment import MOST_RADIUS_PX, assign
-from midge.markers.state import NEAR, ROWS, State, compiled
+from midge.markers.state import NEAR, ROWS, State
 
 START_US = 2**30  # on the tracker's clock, so that a pixel's zeros lie long ago
 RESTART_PAUSE_US = 2**27
 
 
-@compiled
+@step
 def _close_flashes(state: State, until_us: int) -> bool:
     """Returns False if it stopped because the rows are full."""
     while state.oldest != state.newest:
@@ -34,7 +31,7 @@ def _close_flashes(state: State, until_us: int) -> bool:
     return True
 
 
-@compiled
+@step
 def _run(state: State, events: Events, index: int, until_us: int) -> int:
     state.row_count = 0
     if len(events) and not state.started:
@@ -57,17 +54,7 @@ def _run(state: State, events: Events, index: int, until_us: int) -> int:
         flashes.cluster_rises(state, rises)
 
 
-def _cached() -> Callable[[NDArray[Any], Events, int, int], int]:
-    """Numba's cache watches only this file, but it also keys on a closure: so that holds the other files' digest."""
-    digest = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).digest()[:7]
-    version = int.from_bytes(digest)
-
-    @numba.njit(cache=True, nogil=True)
-    def run(states: NDArray[Any], events: Events, index: int, until_us: int) -> int:
-        """Take the events from `index` on, then wait until `until_us`. Returns -1, or where to resume if rows fill."""
-        return _run(states[0], events, index, until_us) if version else -1
-
-    return run
-
-
-run = _cached()
+@kernel
+def run(states: NDArray[Any], events: Events, index: int, until_us: int) -> int:
+    """Take the events from `index` on, then wait until `until_us`. Returns -1, or where to resume if rows fill."""
+    return _run(states[0], events, index, until_us)

@@ -4,16 +4,13 @@ The record is sized for the largest sensor and book. Pages that are never writte
 tracker's own clock, which starts at its first event.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias
 
-import numba
 import numpy as np
 
 from midge.codes import MAX_MARKERS, MAX_PULSES
 from midge.events import MAX_SENSOR_SIDE_PX
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 # Records of the types below.
 State: TypeAlias = Any
 Flash: TypeAlias = Any
@@ -29,12 +26,6 @@ MAX_LEARNED = 512
 MAX_WINDOW_US = 300
 CELL_SHIFT, DISTRICT_SHIFT = 1, 4  # flashes are joined on a grid of 2 px, and tracks are found on one of 16 px
 SKIP_DEPTH = 8
-
-
-def compiled(function: Function) -> Function:
-    """For the steps of `pipeline.run`. They allocate nothing, and Python never calls them."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy", "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))  # type: ignore[call-overload]
 
 
 def _record(floats: str = "", integers: str = "", **others: Any) -> np.dtype[Any]:

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from midge.jit import step
 from midge.markers import motion
 from midge.markers.flashes import age_us
-from midge.markers.state import DISTRICT_SHIFT, HISTORY, NEAR, NONE, TRACKS, Flash, State, Track, compiled
+from midge.markers.state import DISTRICT_SHIFT, HISTORY, NEAR, NONE, TRACKS, Flash, State, Track
 
 LONGEST_LEARNED_US = 20_500  # 50 Hz
 LEAST_LEARNED_PIXELS = 2.5
@@ -15,18 +16,18 @@ LEAST_PAUSE_US = 80
 SIZE_GAIN = 0.2
 
 
-@compiled
+@step
 def _district(state: State, x: float, y: float) -> tuple[int, int]:
     column, row = min(max(int(x), 0), state.width - 1), min(max(int(y), 0), state.height - 1)
     return column >> DISTRICT_SHIFT, row >> DISTRICT_SHIFT
 
 
-@compiled
+@step
 def _stride(state: State) -> int:
     return int(((state.width - 1) >> DISTRICT_SHIFT) + 1)
 
 
-@compiled
+@step
 def _unlink(state: State, track: Track) -> None:
     if track.district == NONE:
         return
@@ -39,7 +40,7 @@ def _unlink(state: State, track: Track) -> None:
     track.district = NONE
 
 
-@compiled
+@step
 def expect_at(state: State, track: Track, t_us: float) -> None:
     """File the track under the place where it will be then."""
     x, y = motion.position(track, t_us)
@@ -53,7 +54,7 @@ def expect_at(state: State, track: Track, t_us: float) -> None:
         state.districts[district] = track.slot
 
 
-@compiled
+@step
 def find_near(state: State, flash: Flash, reach_px: float, least_size: float) -> int:
     """Put the live tracks within reach, and some beyond, into state.near. Returns their number.
 
@@ -76,26 +77,26 @@ def find_near(state: State, flash: Flash, reach_px: float, least_size: float) ->
     return count
 
 
-@compiled
+@step
 def overlap(one: Track, other: Track) -> bool:
     x, y = motion.position(other, one.t_us)
     return bool((one.x - x) ** 2 + (one.y - y) ** 2 <= (one.radius_px + other.radius_px) ** 2)
 
 
-@compiled
+@step
 def _keep_alive(state: State, track: Track) -> None:
     learnable = state.learn and track.size >= LEAST_LEARNED_PIXELS
     gaps = 2 if track.blinks > 1 else 1  # once it is seen to blink, a track outlasts lost blinks
     track.expires_us = track.blink_us + 1.1 * max(gaps * state.longest_gap_us, LONGEST_LEARNED_US * learnable) + 300
 
 
-@compiled
+@step
 def note_blink(track: Track, flash: Flash) -> None:
     track.blink_us, track.blink_x, track.blink_y = flash.onset_us, flash.x, flash.y
     track.glow_us, track.first_pixel = flash.onset_us, flash.first_pixel
 
 
-@compiled
+@step
 def restart(state: State, track: Track, flash: Flash) -> None:
     motion.start(track, flash)
     note_blink(track, flash)
@@ -105,7 +106,7 @@ def restart(state: State, track: Track, flash: Flash) -> None:
     expect_at(state, track, flash.onset_us)
 
 
-@compiled
+@step
 def begin(state: State, flash: Flash) -> None:
     """Start a track in a free slot or, in a storm, in place of the least promising of a few."""
     chosen, least = NONE, np.inf
@@ -121,7 +122,7 @@ def begin(state: State, flash: Flash) -> None:
         restart(state, state.tracks[chosen], flash)
 
 
-@compiled
+@step
 def _first_fall_us(state: State, x: float, y: float, also: int, after_us: float, before_us: float) -> float:
     """When the first of the pixels at a place, and one other, fell between two times; else 0."""
     width, last = state.width, state.width * state.height - 1
@@ -134,7 +135,7 @@ def _first_fall_us(state: State, x: float, y: float, also: int, after_us: float,
     return float(state.now_us - oldest_us) if oldest_us else 0.0
 
 
-@compiled
+@step
 def lit_for_us(state: State, track: Track, flash: Flash) -> float:
     """How long the last blink lasted; 0 if the LED has not been dark between it and this flash.
 
@@ -153,13 +154,13 @@ def lit_for_us(state: State, track: Track, flash: Flash) -> float:
     return float(fall_us - start_us)
 
 
-@compiled
+@step
 def past(state: State, track: Track, back: int) -> Any:
     """The gap and width that ended `back` blinks ago."""
     return state.history[np.uint64(track.slot * HISTORY + ((track.blinks - 1 - back) & (HISTORY - 1)))]
 
 
-@compiled
+@step
 def add_blink(state: State, track: Track, flash: Flash, width_us: float, bias_px: float) -> None:
     track.blinks += 1 if track.blinks < 2 * HISTORY else 1 - HISTORY  # so that it never overflows
     blink = past(state, track, 0)

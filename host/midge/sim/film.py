@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterable, Iterator
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from midge.events import Events, from_columns
+from midge.jit import kernel
 from midge.sim.sensor import HOT_PIXEL_HZ, Sensor
 
 Image = NDArray[np.float32]
@@ -36,7 +36,7 @@ def film(sensor: Sensor, frames: Iterable[Image], step_us: int, random: np.rando
         yield from_columns(((step + when) * step_us).astype(np.int64), x, y, polarity)
 
 
-@numba.njit(cache=True)
+@kernel
 def _fire(pixels: Image, light: Image, gain: np.float32, fired: NDArray[np.float64]) -> int:
     """Fills `fired` with the fraction of the step, the pixel and the polarity, and returns how many."""
     count = 0

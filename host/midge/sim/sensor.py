@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from midge.errors import InputError
 from midge.events import EVENT_DTYPE, Events, check_sensor, from_columns
+from midge.jit import kernel, step
 
 Floats = NDArray[np.float64]
 ImagePath = Callable[[Floats], tuple[ArrayLike, ArrayLike]]
@@ -81,6 +82,8 @@ def record(sensor: Sensor, leds: Sequence[Led], duration_us: int, seed: int = 0)
 
 def packets(sensor: Sensor, leds: Sequence[Led], duration_us: int, seed: int = 0) -> Iterator[Events]:
     check_sensor(sensor.width, sensor.height)
+    if not sensor.time_constant_us > 0:
+        raise InputError(f"a sensor's time constant is above 0 µs, not {sensor.time_constant_us}")
     random, pixel_count = np.random.default_rng(seed), sensor.width * sensor.height
     pixels = np.zeros(pixel_count, _PIXEL)
     for name in ("on_threshold", "off_threshold"):
@@ -127,7 +130,7 @@ def _noise(sensor: Sensor, hot: NDArray[np.int64], start_us: int, random: np.ran
     return np.column_stack([t_us, pixel, random.integers(0, 2, len(pixel))])
 
 
-@numba.njit(cache=True)
+@step
 def _shine(pixels: NDArray[Any], awake: NDArray[np.int64], count: int, width: int, light: Floats, spot: Floats) -> int:
     """Add one LED's Gaussian spot to the pixels' light, and list those that it wakes."""
     x, y, peak, sigma_px = light[0], light[1], spot[0] * light[2] / STEP_US, spot[1]
@@ -146,7 +149,7 @@ def _shine(pixels: NDArray[Any], awake: NDArray[np.int64], count: int, width: in
     return count
 
 
-@numba.njit(cache=True)
+@kernel
 def _respond(pixel: Any, index: int, t_us: float, tau_us: float, refractory_us: float, fired: list[float]) -> None:
     """Advance a pixel by one step. Its events go to `fired` as time, pixel and polarity."""
     before, target = pixel["level"], math.log(1 + pixel["light"]) if pixel["light"] else 0.0
@@ -165,7 +168,7 @@ def _respond(pixel: Any, index: int, t_us: float, tau_us: float, refractory_us: 
         fired.append(1.0 if slope > 0 else 0.0)
 
 
-@numba.njit(cache=True)
+@kernel
 def _expose(
     pixels: NDArray[Any],
     awake: NDArray[np.int64],
@@ -179,10 +182,10 @@ def _expose(
 ) -> tuple[Floats, int]:
     """`lights` holds x, y and the time lit, for each step and LED. Only the `count` pixels in `awake` can change."""
     fired = [0.0][:0]
-    for step in range(len(lights)):
+    for index in range(len(lights)):
         for led in range(len(spots)):
-            count = _shine(pixels, awake, count, width, lights[step, led], spots[led])
-        still_awake, t_us = 0, float(start_us + step * STEP_US)
+            count = _shine(pixels, awake, count, width, lights[index, led], spots[led])
+        still_awake, t_us = 0, float(start_us + index * STEP_US)
         for place in range(count):
             pixel = pixels[awake[place]]
             _respond(pixel, awake[place], t_us, tau_us, refractory_us, fired)

@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from midge.jit import kernel, step
 from midge.lens import CX, CY, FX, FY, Floats, distort, magnification, undistort
 from midge.markers.pose import pnp, trails
 from midge.markers.pose.pnp import UNKNOWNS, Points, Pose
@@ -35,7 +35,7 @@ _RIVAL_COST = 20.0  # odds of e^10 to 1
 _LOOSEST_TURN_RAD2 = math.radians(2.5) ** 2
 
 
-@njit(cache=True, error_model="numpy")
+@step
 def _gather(body: Any, led_trails: Any, places_m: Floats, lens: Floats, t_us: int, points: Points) -> tuple[int, int]:
     """Fill `points` with the LEDs in view. Returns how many there are, and how many of them are in doubt."""
     count = doubted = 0
@@ -51,7 +51,7 @@ def _gather(body: Any, led_trails: Any, places_m: Floats, lens: Floats, t_us: in
     return count, doubted
 
 
-@njit(cache=True, error_model="numpy")
+@step
 def _centre(points: Points) -> Vector:
     """Move the origin to the points' middle, about which turning and shifting are least alike. Returns that."""
     middle = (0.0, 0.0, 0.0)
@@ -63,7 +63,7 @@ def _centre(points: Points) -> Vector:
     return middle
 
 
-@njit(cache=True)
+@step
 def _leave_out_culprit(points: Points, pose: Pose, cost: float, work: Floats) -> bool:
     """If one LED alone spoils the fit. Among many, the worst may be one of several."""
     worst = 0.0
@@ -88,7 +88,7 @@ def _leave_out_culprit(points: Points, pose: Pose, cost: float, work: Floats) ->
     return found
 
 
-@njit(cache=True, error_model="numpy")
+@step
 def _reprojection(points: Points, pose: Pose, lens: Floats) -> tuple[float, float]:
     """The RMS error through the lens, and the RMS distance of the points from their middle, both in pixels."""
     count = errors = sum_u = sum_v = squares = 0.0
@@ -103,7 +103,7 @@ def _reprojection(points: Points, pose: Pose, lens: Floats) -> tuple[float, floa
     return math.sqrt(errors / count), math.sqrt(squares / count - (sum_u * sum_u + sum_v * sum_v) / (count * count))
 
 
-@njit(cache=True, error_model="numpy")
+@step
 def _judge(body: Any, points: Points, lens: Floats, work: Floats, out: Any) -> int:
     """Returns the outcome. If that is REPORTED, `out` holds the pose."""
     middle, used = _centre(points), len(points)
@@ -135,7 +135,7 @@ def _judge(body: Any, points: Points, lens: Floats, work: Floats, out: Any) -> i
     return REPORTED
 
 
-@njit(cache=True)
+@kernel
 def advance(
     rows: NDArray[Any],
     next_us: int,

@@ -8,9 +8,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from midge.jit import step
 from midge.lens import Floats
 from midge.markers.pose.rotations import (
     Quaternion,
@@ -38,12 +38,12 @@ _MOST_STEPS = 40
 _SETTLED_COST = 1e-3
 
 
-@njit(cache=True)
+@step
 def on_body(point: Any) -> Vector:
     return point["x"], point["y"], point["z"]
 
 
-@njit(cache=True, error_model="numpy")
+@step
 def miss(point: Any, pose: Pose) -> float:
     """One point's share of the cost, which is chi-squared."""
     x, y, z = plus(rotate(pose[0], on_body(point)), pose[1], 1.0)
@@ -52,7 +52,7 @@ def miss(point: Any, pose: Pose) -> float:
     return float(point["weight"] * ((x / z - point["ray_x"]) ** 2 + (y / z - point["ray_y"]) ** 2))
 
 
-@njit(cache=True)
+@step
 def _cost(points: Points, pose: Pose) -> float:
     total = 0.0
     for index in range(len(points)):
@@ -60,7 +60,7 @@ def _cost(points: Points, pose: Pose) -> float:
     return total
 
 
-@njit(cache=True)
+@step
 def _farthest(points: Points, origin: Vector, along: Vector) -> int:
     """From the line through `origin` along a unit vector, or from `origin` itself if that is zero."""
     farthest, most = 0, -1.0
@@ -72,13 +72,13 @@ def _farthest(points: Points, origin: Vector, along: Vector) -> int:
     return farthest
 
 
-@njit(cache=True, error_model="numpy")
+@step
 def _seen_from(view: Quaternion, point: Any) -> Vector:
     x, y, z = rotate(inverse(view), (point["ray_x"], point["ray_y"], 1.0))
     return x / z, y / z, 1.0
 
 
-@njit(cache=True, error_model="numpy")
+@step
 def _first_guess(points: Points, mirror: float) -> Pose:
     """Weak perspective on a large triangle of the points, in a camera turned to look at it. `mirror` is ±1."""
     zero = (0.0, 0.0, 0.0)
@@ -106,7 +106,7 @@ def _first_guess(points: Points, mirror: float) -> Pose:
     return turn, plus(plus(zero, ahead, 1 / math.sqrt(scale2)), rotate(turn, middle), -1.0)
 
 
-@njit(cache=True, error_model="numpy")
+@step
 def _linearise(points: Points, pose: Pose, work: Floats) -> None:
     for row in range(UNKNOWNS + 1):
         for column in range(UNKNOWNS):
@@ -123,7 +123,7 @@ def _linearise(points: Points, pose: Pose, work: Floats) -> None:
                 work[0, row, column] += point["weight"] * (across[row] * across[column] + down[row] * down[column])
 
 
-@njit(cache=True, error_model="numpy")
+@step
 def _solve(work: Floats, damping: float) -> float:
     """Leaves the step in the factor's last row, and returns the fall in cost that it promises; NaN if singular."""
     for row in range(UNKNOWNS + 1):
@@ -142,7 +142,7 @@ def _solve(work: Floats, damping: float) -> float:
     return promise
 
 
-@njit(cache=True)
+@step
 def _refine(points: Points, pose: Pose, work: Floats) -> tuple[Pose, float]:
     """Levenberg-Marquardt."""
     cost, damping, moved = _cost(points, pose), 1e-5, True
@@ -151,9 +151,9 @@ def _refine(points: Points, pose: Pose, work: Floats) -> tuple[Pose, float]:
             _linearise(points, pose, work)
         if not _solve(work, damping) > _SETTLED_COST * (1 + cost):
             break
-        step = work[1, UNKNOWNS]
-        turn = compose(normalised(2.0, step[0], step[1], step[2]), pose[0])
-        trial = turn, plus(pose[1], (step[3], step[4], step[5]), 1.0)
+        move = work[1, UNKNOWNS]
+        turn = compose(normalised(2.0, move[0], move[1], move[2]), pose[0])
+        trial = turn, plus(pose[1], (move[3], move[4], move[5]), 1.0)
         trial_cost = _cost(points, trial)
         moved = trial_cost < cost
         if moved:
@@ -163,7 +163,7 @@ def _refine(points: Points, pose: Pose, work: Floats) -> tuple[Pose, float]:
     return pose, cost
 
 
-@njit(cache=True)
+@step
 def both_poses(points: Points, work: Floats) -> tuple[Pose, float, Pose, float]:
     """The better pose and its cost, then the other. They may be the same. A cost is infinite where none was found."""
     one, one_cost = _refine(points, _first_guess(points, 1.0), work)
@@ -171,7 +171,7 @@ def both_poses(points: Points, work: Floats) -> tuple[Pose, float, Pose, float]:
     return (one, one_cost, other, other_cost) if one_cost <= other_cost else (other, other_cost, one, one_cost)
 
 
-@njit(cache=True)
+@step
 def rotation_variance(points: Points, pose: Pose, work: Floats) -> float:
     """In rad², summed over the three axes; NaN if the points leave the pose free."""
     _linearise(points, pose, work)

@@ -2,58 +2,58 @@
 
 import math
 
-from numba import njit
+from midge.jit import step
 
 Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
 
 
-@njit(cache=True)
+@step
 def plus(a: Vector, b: Vector, times: float) -> Vector:
     return a[0] + times * b[0], a[1] + times * b[1], a[2] + times * b[2]
 
 
-@njit(cache=True)
+@step
 def dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@njit(cache=True)
+@step
 def cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@njit(cache=True, error_model="numpy")
+@step
 def unit(a: Vector) -> Vector:
     return plus((0.0, 0.0, 0.0), a, 1 / math.sqrt(dot(a, a)))
 
 
-@njit(cache=True)
+@step
 def rotate(q: Quaternion, a: Vector) -> Vector:
     axis = (q[1], q[2], q[3])
     side = cross(axis, a)
     return plus(plus(a, side, 2 * q[0]), cross(axis, side), 2.0)
 
 
-@njit(cache=True)
+@step
 def inverse(q: Quaternion) -> Quaternion:
     return q[0], -q[1], -q[2], -q[3]
 
 
-@njit(cache=True)
+@step
 def compose(second: Quaternion, first: Quaternion) -> Quaternion:
     a, b = (second[1], second[2], second[3]), (first[1], first[2], first[3])
     x, y, z = plus(plus(cross(a, b), b, second[0]), a, first[0])
     return second[0] * first[0] - dot(a, b), x, y, z
 
 
-@njit(cache=True, error_model="numpy")
+@step
 def normalised(w: float, x: float, y: float, z: float) -> Quaternion:
     scale = math.copysign(1 / math.sqrt(w * w + x * x + y * y + z * z), w)
     return w * scale, x * scale, y * scale, z * scale
 
 
-@njit(cache=True)
+@step
 def from_axes(x: Vector, y: Vector) -> Quaternion:
     """The rotation that takes the x and y axes to these. Shepperd's method: it starts from the largest component."""
     z = cross(x, y)

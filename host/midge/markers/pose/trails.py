@@ -7,8 +7,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from midge.jit import step
 
 LENGTH = 64  # rows; a power of two
 TRAIL = np.dtype(
@@ -47,7 +48,7 @@ def new_trails(count: int) -> NDArray[Any]:
     return trails
 
 
-@njit(cache=True, error_model="numpy")
+@step
 def _fit(trail: Any, rows: int, t_us: int) -> tuple[float, float, float, float]:
     """A line, or a parabola if there are enough rows, through the newest `rows`, in orthogonal polynomials.
 
@@ -80,13 +81,13 @@ def _fit(trail: Any, rows: int, t_us: int) -> tuple[float, float, float, float]:
     return x + bend_x * bend / norm, y + bend_y * bend / norm, leverage + bend * bend / norm, squares / (2 * rows - 6)
 
 
-@njit(cache=True)
+@step
 def _time_back(trail: Any, rows: int) -> int:
     """The time of the oldest of the newest `rows`."""
     return trail["t_us"][(trail["count"] - rows) % LENGTH]  # type: ignore[no-any-return]
 
 
-@njit(cache=True)
+@step
 def _leap(trail: Any, t_us: int, right_px: float, down_px: float) -> None:
     """An LED that has leapt may now be a reflection. It is in doubt for a while, or until it leaps back."""
     leap_px = trail["leap_px"]
@@ -98,7 +99,7 @@ def _leap(trail: Any, t_us: int, right_px: float, down_px: float) -> None:
     trail["doubted_until_us"] = t_us if is_back else t_us + _DOUBT_US
 
 
-@njit(cache=True, error_model="numpy")
+@step
 def extend(trail: Any, t_us: int, x: float, y: float, period_us: float) -> None:
     """Add a row, unless the LED cannot have got there. After a few such strays, or a silence, start afresh."""
     rows = min(trail["count"], _GATE_ROWS)
@@ -133,12 +134,12 @@ def extend(trail: Any, t_us: int, x: float, y: float, period_us: float) -> None:
     trail["fresh_until_us"] = t_us + min(int(wait_us) + _GRACE_US, LONGEST_FRESH_US)
 
 
-@njit(cache=True)
+@step
 def is_fresh(trail: Any, t_us: int) -> bool:
     return bool(trail["count"] >= _LEAST_ROWS and t_us <= trail["fresh_until_us"])
 
 
-@njit(cache=True, error_model="numpy")
+@step
 def place(trail: Any, t_us: int) -> tuple[float, float, float]:
     """x, y and the variance of each, for a trail that is fresh."""
     rows = min(trail["count"], LENGTH)

@@ -7,11 +7,11 @@ times are late on real files, and it stops time at a reset or at a wrap with a w
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from midge.events import EVENT_DTYPE, MAX_SENSOR_SIDE_PX, NO_EVENTS, Events
+from midge.jit import inline, kernel
 from midge.sources.base import MAX_PACKET_EVENTS
 
 # A word's kind is its top four bits.
@@ -49,12 +49,12 @@ def from_first_time(blocks: Iterator[NDArray[np.uint16]]) -> Iterator[NDArray[np
             yield from blocks
 
 
-@numba.njit(cache=True, inline="always")
+@inline
 def _put(event: Any, t_us: int, x: int, y: int, polarity: int) -> None:
     event.t, event.x, event.y, event.p = t_us, x, y, polarity
 
 
-@numba.njit(cache=True, inline="always")
+@inline
 def _ticks_between(previous: int, high: int) -> int:
     if previous == _NO_TIME_HIGH:
         return high
@@ -64,7 +64,7 @@ def _ticks_between(previous: int, high: int) -> int:
     return step - _TIME_HIGH_PERIOD if step >= _TIME_HIGH_PERIOD - _LATE_TICKS else step
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _decode(words: NDArray[np.uint16], t0_us: int, states: NDArray[Any], events: Events) -> tuple[int, int]:
     """Go on until the words end or `events` is full. Returns how many of each were used."""
     state = states[0]

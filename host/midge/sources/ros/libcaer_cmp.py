@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from midge.events import EVENT_DTYPE, MAX_SENSOR_SIDE_PX, Events
+from midge.jit import kernel
 
 # A word's kind is its top four bits.
 _TIME_HIGH, _TIME_LOW, _ADDRESS_X, _ADDRESS_Y, _VECTOR_BASE_Y, _VECTOR_8 = range(6)
@@ -22,7 +22,7 @@ def decode(messages: Iterable[tuple[NDArray[np.uint16], int]]) -> Iterator[Event
         yield events[:-1]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _count(words: NDArray[np.uint16]) -> int:
     count = 0
     for word in words:
@@ -33,7 +33,7 @@ def _count(words: NDArray[np.uint16]) -> int:
     return count
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _decode(words: NDArray[np.uint16], base_us: int, column: tuple[int, ...], events: Events) -> tuple[int, int, int]:
     """`column` is the x, and the vector's y and polarity, that carry over. `events` has one spare place."""
     x, vector_y, polarity = column
