@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     from midge.errors import MidgeError as MidgeError
     from midge.errors import MismatchError as MismatchError
     from midge.events import EVENT_DTYPE as EVENT_DTYPE
-    from midge.intruders.corner_events import CornerEventDetector as CornerEventDetector
-    from midge.intruders.feature_tracker import FeatureTracker as FeatureTracker
+    from midge.intruders.features import CornerEventDetector as CornerEventDetector
+    from midge.intruders.features import FeatureTracker as FeatureTracker
     from midge.intruders.monitor import IntruderMonitor as IntruderMonitor
     from midge.labeling.filter import LabelingFilter as LabelingFilter
     from midge.led.book_files import led_codes as led_codes
@@ -71,8 +71,8 @@ _HOMES = {
     "read_codes": "codes",
     "MarkerTracker": "markers.tracker",
     "IntruderMonitor": "intruders.monitor",
-    "CornerEventDetector": "intruders.corner_events",
-    "FeatureTracker": "intruders.feature_tracker",
+    "CornerEventDetector": "intruders.features",
+    "FeatureTracker": "intruders.features",
     "LabelingFilter": "labeling.filter",
     "BoardError": "errors",
     "EVENT_DTYPE": "events",

@@ -1,17 +1,22 @@
-"""Markers and their blink patterns: the built-in book, and codes files."""
+"""Markers and their blink patterns: the built-in book, codes files, and which patterns can be told apart."""
 
 import functools
 import json
 import numbers
 import os
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from midge.errors import InputError
 from midge_core import codes as book
+
+if TYPE_CHECKING:  # `midge led` starts without NumPy
+    import numpy as np
+    from numpy.typing import NDArray
 
 BOOK_COUNT, BOOK_UNIT_US = 1024, 200
 MAX_MARKERS, MAX_ID, MAX_PULSES = 4096, 2**31 - 1, 32
@@ -20,6 +25,10 @@ SHORTEST_US, LONGEST_US = 10, 10_000_000
 MAX_FILE_BYTES = 4 << 20
 _KEYS = ("id", "pattern_us", "body", "position_m")
 _HUGE = 1e30
+
+CLOCK_ERROR = 0.005
+GAP_RESOLUTION_US = 20
+WIDTH_RESOLUTION_US = 200  # falling edges are the less reliable ones
 
 
 @dataclass(frozen=True)
@@ -145,8 +154,6 @@ def _table(marker: Marker) -> str:
 
 
 def _checked(tables: list[dict[str, Any]]) -> list[Marker]:
-    from midge.patterns import refuse_lookalikes
-
     if len(tables) > MAX_MARKERS:
         raise InputError(f"there are {len(tables):,} markers, and the limit is {MAX_MARKERS:,}")
     markers: dict[int, Marker] = {}
@@ -187,3 +194,64 @@ def _is_finite(value: Any) -> bool:
 
 def _is_whole(value: Any) -> bool:
     return _is_finite(value) and value % 1 == 0
+
+
+def shortest_cycle(pattern_us: Sequence[int]) -> Sequence[int]:
+    for length in range(2, len(pattern_us) // 2 + 1, 2):
+        if len(pattern_us) % length == 0 and pattern_us[length:] == pattern_us[:-length]:
+            return pattern_us[:length]
+    return pattern_us
+
+
+def pulses_of(times_us: Iterable[int]) -> "NDArray[np.int64]":
+    """On and off times as rows of gap and width: the time to the next rising edge, and the time on."""
+    import numpy as np
+
+    return np.fromiter(times_us, np.int64).reshape(-1, 2).cumsum(1)[:, ::-1]
+
+
+def refuse_lookalikes(patterns_us: Mapping[int, Sequence[int]]) -> None:
+    """Raise InputError if two patterns, started anywhere, stay within clock error and timing noise of each other."""
+    import numpy as np
+
+    pulses = {number: pulses_of(shortest_cycle(pattern_us)) for number, pattern_us in patterns_us.items()}
+    for group in _with_like_gaps(pulses):
+        length = 2 * max(len(pulses[number]) for number in group)  # two cycles that agree for so long always do
+        repeated = np.array([np.resize(pulses[number], (length, 2)) for number in group])
+        for place, number in enumerate(group):
+            others = np.arange(place)
+            for shift in range(len(pulses[number])):
+                mine, alike = np.resize(np.roll(pulses[number], shift, 0), (length, 2)), others
+                for pulse in range(length):
+                    if not len(alike := alike[_close(repeated[alike, pulse], mine[pulse])]):
+                        break
+                else:
+                    raise InputError(
+                        f"ids {group[alike[0]]} and {number} blink too much alike to be told apart; "
+                        "give one of them other times between its rising edges"
+                    )
+
+
+def gap_resolution_us(gap_us: "NDArray[np.int64]") -> "NDArray[np.float64]":
+    return GAP_RESOLUTION_US + 2 * CLOCK_ERROR * gap_us
+
+
+def _close(pulses: "NDArray[np.int64]", pulse: "NDArray[np.int64]") -> "NDArray[np.bool_]":
+    gap_error_us, width_error_us = abs(pulses - pulse).T
+    close: NDArray[np.bool_] = (gap_error_us <= gap_resolution_us(pulse[:1])) & (width_error_us < WIDTH_RESOLUTION_US)
+    return close
+
+
+def _with_like_gaps(pulses: Mapping[int, "NDArray[np.int64]"]) -> list[list[int]]:
+    """Groups of ids, such that lookalikes share a group. It spares a large book the comparison of every pair."""
+    import numpy as np
+
+    gaps_us = np.unique([gap_us for rows in pulses.values() for gap_us in rows[:, 0].tolist()])
+    starts_kind = np.diff(gaps_us, prepend=0) > gap_resolution_us(gaps_us)
+    kind_of = dict(zip(gaps_us.tolist(), np.cumsum(starts_kind).tolist(), strict=True))
+    groups = defaultdict(list)
+    for number, rows in pulses.items():
+        kinds = [kind_of[gap_us] for gap_us in rows[:, 0].tolist()]
+        rotations = {tuple(kinds[shift:] + kinds[:shift]) for shift in range(len(kinds))}
+        groups[min(rotations)[: len(rotations)]].append(number)
+    return [group for group in groups.values() if len(group) > 1]

@@ -8,10 +8,23 @@ from numpy.typing import NDArray
 
 from midge.imu import Imu
 from midge.intruders import probes
-from midge.intruders.geometry import TILE_COUNT, length, middle, squared
-from midge.intruders.history import DEPTH_TICKS, SHIFT, TWIST, WINDOW_TICKS, Cells, Motion, Past, drift_at, longest_lag
-from midge.intruders.matching import REACH, SIDE, Surface, peak, smooth_at
+from midge.intruders.grid import (
+    DEPTH_TICKS,
+    SHIFT,
+    TILE_COUNT,
+    TWIST,
+    WINDOW_TICKS,
+    Cells,
+    Motion,
+    Past,
+    drift_at,
+    length,
+    longest_lag,
+    middle,
+    squared,
+)
 from midge.intruders.packets import TICK_US
+from midge.intruders.probes import REACH, SIDE, Surface, peak, smooth_at
 from midge.intruders.tracks import Tracks
 from midge.jit import inline, kernel
 

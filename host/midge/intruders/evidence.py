@@ -6,11 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from midge.intruders.background import MEASURE_EVERY_TICKS
-from midge.intruders.feature_tracker import CONSISTENT_LENGTH, Features
-from midge.intruders.geometry import ORIGIN, gap, is_inside, larger, length, smaller
-from midge.intruders.history import DEPTH_TICKS, WINDOW_TICKS, Cells, Past, drift_at, longest_lag, slot
-from midge.intruders.matching import REACH, SIDE, peak, vote
-from midge.intruders.probes import agreement
+from midge.intruders.features import CONSISTENT_LENGTH, Features
+from midge.intruders.grid import (
+    DEPTH_TICKS,
+    ORIGIN,
+    WINDOW_TICKS,
+    Cells,
+    Past,
+    drift_at,
+    gap,
+    is_inside,
+    larger,
+    length,
+    longest_lag,
+    slot,
+    smaller,
+)
+from midge.intruders.probes import REACH, SIDE, agreement, peak, vote
 from midge.intruders.tracks import GATE, Tracks
 from midge.jit import inline, kernel
 

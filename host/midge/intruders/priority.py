@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from midge.intruders import surprise
-from midge.intruders.geometry import TILE_COUNT, highest, lowest, tile_of, tiles_per_cell
-from midge.intruders.history import Bytes, Cells, History, Past
+from midge.intruders.grid import TILE_COUNT, Bytes, Cells, History, Past, highest, lowest, tile_of, tiles_per_cell
 from midge.intruders.surprise import CLUTTER_TILES, Floats
 from midge.jit import inline, kernel
 

@@ -1,6 +1,7 @@
-"""Cells that speak for the background: the strongest of each patch of the image, in the order of their tiles.
+"""How well the edges of some cells match those of an earlier tick, at each of a square of shifts.
 
-Each tile's say is capped, so that an intruder counts only for the area that it covers, however many events it makes.
+Probes are the cells that speak for the background: the strongest of each patch of the image, in the order of their
+tiles. Each tile's say is capped, so that an intruder counts only for its area, however many events it makes.
 """
 
 import math
@@ -9,21 +10,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from midge.intruders.geometry import (
+from midge.intruders.grid import (
     BLOCK,
+    CELL_DTYPE,
     TILE_COLUMNS,
     TILE_COUNT,
     TILE_ROWS,
+    WINDOW_TICKS,
+    Cells,
+    Past,
+    drift_at,
     gap,
     is_inside,
     larger,
     middle,
+    slot,
     tiles_per_cell,
 )
-from midge.intruders.history import CELL_DTYPE, WINDOW_TICKS, Cells, Past, drift_at, slot
-from midge.intruders.matching import SIDE, Surface, vote
 from midge.intruders.tracks import Tracks
 from midge.jit import inline, kernel
+
+REACH = 4  # cells; under a block, which is the grid's padding
+SIDE = 2 * REACH + 1
+
+Surface = NDArray[np.float64]  # SIDE by SIDE
 
 PATCHES = 4  # on a tile's side
 PER_TILE = PATCHES * PATCHES
@@ -31,6 +41,44 @@ MAX_SCORE = 4.0  # of a tile, in standard deviations of chance
 MAX_AGREEMENT = 3  # of a tile, in probes
 _MIN_VARIANCE = 16.0  # keeps a tile with a probe or two from looking sure
 _WEAK_SEARCH = 4  # cells on a side, that are searched for a single event when a patch has no active cell
+
+
+@inline
+def vote(surface: NDArray[np.int32], past: Past, lag: int, point: complex, sign: int) -> None:
+    """Add the products of one cell's sign with the earlier signs around `point`, which is inside the sensor."""
+    then, left, top = slot(past, lag), int(point.real + 0.5) - REACH, int(point.imag + 0.5) - REACH
+    for down in range(SIDE):
+        for across in range(SIDE):
+            surface[down, across] += sign * past.signs[then, np.uint64(top + down), np.uint64(left + across)]
+
+
+@inline
+def peak(surface: NDArray[Any]) -> complex:
+    """The whole shift with the highest score."""
+    best_down = best_across = REACH
+    for down in range(SIDE):
+        for across in range(SIDE):
+            if surface[down, across] > surface[best_down, best_across]:
+                best_down, best_across = down, across
+    return complex(best_across - REACH, best_down - REACH)
+
+
+@inline
+def _spline(offset: float) -> tuple[float, float, float]:
+    return (0.5 - offset) ** 2 / 2, 0.75 - offset**2, (0.5 + offset) ** 2 / 2
+
+
+@inline
+def smooth_at(surface: Surface, shift: complex) -> float:
+    """The score at a fractional shift, by a quadratic spline. Past the square's edge, the score at the edge."""
+    x, y = min(max(shift.real + REACH, 0.5), SIDE - 1.501), min(max(shift.imag + REACH, 0.5), SIDE - 1.501)
+    column, row, total = int(x + 0.5), int(y + 0.5), 0.0
+    across_weights, down_weights = _spline(x - column), _spline(y - row)
+    for down in range(3):
+        for across in range(3):
+            score = surface[np.uint64(row - 1 + down), np.uint64(column - 1 + across)]
+            total += down_weights[down] * across_weights[across] * score
+    return total
 
 
 def no_probes() -> Cells:

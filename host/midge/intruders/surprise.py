@@ -9,8 +9,21 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from midge.intruders.geometry import BLOCK, TILE_COUNT, is_inside, length, middle, tile_of, tiles_per_cell
-from midge.intruders.history import WINDOW_TICKS, Cells, Past, drift_at, longest_lag, slot
+from midge.intruders.grid import (
+    BLOCK,
+    TILE_COUNT,
+    WINDOW_TICKS,
+    Cells,
+    Past,
+    drift_at,
+    is_inside,
+    length,
+    longest_lag,
+    middle,
+    slot,
+    tile_of,
+    tiles_per_cell,
+)
 from midge.jit import inline, kernel, signed
 
 MAX_LAG_TICKS, MAX_TRAVEL = 27, 12.0  # the longest look back, and the most cells that the background may move in it

@@ -10,12 +10,11 @@ from itertools import chain
 
 import numpy as np
 
-from midge.codes import Marker
+from midge.codes import CLOCK_ERROR, GAP_RESOLUTION_US, Marker, pulses_of, shortest_cycle
 from midge.jit import step
 from midge.markers.flashes import DISC_PIXELS
 from midge.markers.state import HISTORY, NONE, SKIP_DEPTH, Pattern, State, Track
 from midge.markers.tracks import past
-from midge.patterns import CLOCK_ERROR, GAP_RESOLUTION_US, pulses_of, shortest_cycle
 
 LEAST_GAPS, LEAST_DEPTH = 3, 16
 TRUSTED_GAPS = 7  # so many gaps do not fit by chance, whatever the flashes look like

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from midge.codes import CLOCK_ERROR
 from midge.jit import step
 from midge.markers.classification import LEAST_CODE_PULSES
 from midge.markers.state import HISTORY, MAX_LEARNED, NONE, Pattern, State, Track
 from midge.markers.tracks import LEAST_LEARNED_PIXELS, LONGEST_LEARNED_US, overlap, past
-from midge.patterns import CLOCK_ERROR
 
 MOST_PULSES = 12
 GAPPY_PERIODS = 4  # for which a square wave must lose the same blinks, to be a pattern of its own

@@ -4,12 +4,12 @@ Such a track expects each blink at a time, `due_us`. Its `doubt` grows with blin
 and shrinks with those that come on time. It gives rows only while the doubt is low.
 """
 
+from midge.codes import CLOCK_ERROR
 from midge.jit import step
 from midge.markers import motion, tracks
 from midge.markers.classification import LOOSE, tolerance_us
 from midge.markers.learning import OUTSHINES, has_strayed, in_step_us, is_held, is_in_step, jitter_us
 from midge.markers.state import NONE, Flash, State, Track
-from midge.patterns import CLOCK_ERROR
 
 TRUSTED_DOUBT, UNSEEN_DOUBT, STRAY_DOUBT, FATAL_DOUBT = 1, 4, 2, 6
 STRAY_DECAY, FATAL_STRAYS = 0.97, 3.0  # one stray blink in every 13 means another pattern

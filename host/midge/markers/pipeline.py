@@ -1,4 +1,7 @@
-"""The tracker's loop. Flashes close at times that depend on the events alone, so packets may be cut anywhere."""
+"""The tracker's loop. Flashes close at times that depend on the events alone, so packets may be cut anywhere.
+
+It is apart from tracker.py so that a change to the filter or the board, which that imports, does not recompile it.
+"""
 
 from typing import Any
 

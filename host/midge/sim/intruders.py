@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 from midge.errors import InputError
 from midge.events import EVENT_DTYPE, Events, check_sensor
 from midge.imu import IMU_DTYPE, Imu
-from midge.sim import figures, yard
-from midge.sim.figures import Figure, Stroke
-from midge.sim.film import Image, film
+from midge.sim import yard
 from midge.sim.intruder_kinds import KINDS
-from midge.sim.sensor import Sensor
+from midge.sim.sensor import Image, Sensor, film
+from midge.sim.yard import Figure, Stroke
 
 SIDES = ("left", "top", "right", "bottom")
 # An instant without an intruder has one row, whose id and box are NaN.
@@ -125,16 +124,16 @@ class IntruderScene:
 
     def _cast(self) -> list[Figure]:
         random, side = self._random, self._random.choice([-1, 1])
-        walker, row = [figures.person, figures.person, figures.animal][random.integers(3)], random.uniform(0.35, 0.7)
+        walker, row = [yard.person, yard.person, yard.animal][random.integers(3)], random.uniform(0.35, 0.7)
         speed_px_per_s = side * random.uniform(50, 125)
         if self.kind == "multi":
-            flyer = self._figure(figures.drone, random.uniform(0.1, 0.2), -side * random.uniform(90, 200))
+            flyer = self._figure(yard.drone, random.uniform(0.1, 0.2), -side * random.uniform(90, 200))
             return [self._figure(walker, max(row, 0.55), speed_px_per_s), flyer]
         if self.kind == "crossing":
-            other = self._figure(figures.person, row + random.uniform(-0.08, 0.08), -side * random.uniform(50, 125))
+            other = self._figure(yard.person, row + random.uniform(-0.08, 0.08), -side * random.uniform(50, 125))
             return [self._figure(walker, row, speed_px_per_s), other]
         if self.kind == "slow":
-            runner = self._figure(figures.person, 0.25, -side * random.uniform(180, 260))
+            runner = self._figure(yard.person, 0.25, -side * random.uniform(180, 260))
             return [self._figure(walker, 0.7, side * random.uniform(16, 28)), runner]
         return [self._figure(walker, row, speed_px_per_s)]
 
@@ -144,7 +143,7 @@ class IntruderScene:
         contrasts = random.uniform(0.3, 1.1, 4) * random.permutation([-1, -1, 1, random.choice([-1, 1])])
         return Figure(
             shape,
-            size_px=(random.uniform(22, 40) if shape is figures.drone else random.uniform(32, 70)) * self._scale,
+            size_px=(random.uniform(22, 40) if shape is yard.drone else random.uniform(32, 70)) * self._scale,
             shades=tuple((np.median(self._light) + contrasts).tolist()),
             middle=complex(self.width / 2, row * self.height),
             middle_s=self.duration_s * random.uniform(0.55, 0.6),

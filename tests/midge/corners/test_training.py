@@ -6,7 +6,7 @@ import pytest
 
 import midge
 from midge.corners.demo import tiled_floor
-from midge.corners.swarm import optimise
+from midge.corners.training import optimise
 from midge.corners.weights_file import read_weights
 
 SMALL = {"generations": 4, "islands": 2, "particles": 6}

@@ -5,9 +5,8 @@ import numpy as np
 import midge
 from midge.events import from_columns
 from midge.intruders.scoring import score
-from midge.sim.film import film
 from midge.sim.intruders import IntruderScene
-from midge.sim.sensor import Sensor
+from midge.sim.sensor import Sensor, film
 
 SIZE = (240, 180)
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import midge
-from midge.intruders.sampling import MIN_GAMMA, Pacer
+from midge.intruders.packets import MIN_GAMMA, Pacer
 from tests.midge.intruders.scenes import SIZE, noise, simulated
 
 PRESETS = ["default", "paper"]

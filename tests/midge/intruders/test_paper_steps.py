@@ -4,9 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import midge
-from midge.intruders.attention_map import AttentionMap
-from midge.intruders.clustering import Clustering
-from midge.intruders.sampling import Sampler
+from midge.intruders.packets import Sampler
+from midge.intruders.paper import AttentionMap, Clustering
 from tests.midge.intruders.scenes import noise, simulated
 from tests.oracles import intrusion
 

@@ -1,13 +1,22 @@
-"""The last third of a second of events, counted in cells of a few pixels."""
+"""The grid of cells, a few pixels each: its points and boxes, and the last third of a second of events counted on it.
 
+A point is complex, x + iy, in cells of the padded grid, and a velocity is in cells per tick. A box is a centre and a
+size. The `extent` is the sensor's size in cells.
+"""
+
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from midge.events import EVENT_DTYPE, Events
-from midge.intruders.geometry import BLOCK
 from midge.jit import inline, kernel, signed
+
+BLOCK = 8  # cells on a block's side, and in one 64-bit word. The grid is padded by a block all round
+ORIGIN = complex(BLOCK, BLOCK)  # the sensor's first cell
+TILE_COLUMNS, TILE_ROWS = 8, 6  # whatever the sensor's size
+TILE_COUNT = TILE_COLUMNS * TILE_ROWS
 
 WINDOW_TICKS = 3  # a cell's level is its count over this time: three periods of a 100 Hz lamp
 DEPTH_TICKS = 32
@@ -23,6 +32,67 @@ CELL_DTYPE = np.dtype([("x", "i2"), ("y", "i2"), ("sign", "i2"), ("label", "i2")
 Cells = NDArray[Any]
 Bytes = NDArray[np.uint8]
 Motion = NDArray[np.complex128]  # by ticks ago, then SHIFT or TWIST
+
+
+@inline
+def is_inside(point: complex, extent: complex) -> bool:
+    """Whether the nearest cell is on the sensor."""
+    x, y = point.real + (0.5 - BLOCK), point.imag + (0.5 - BLOCK)
+    return (x >= 0) & (x < extent.real) & (y >= 0) & (y < extent.imag)
+
+
+@inline
+def middle(extent: complex) -> complex:
+    return ORIGIN + extent * 0.5
+
+
+@inline
+def tiles_per_cell(extent: complex) -> complex:
+    return complex(TILE_COLUMNS / math.ceil(extent.real), TILE_ROWS / math.ceil(extent.imag))
+
+
+@inline
+def tile_of(x: int, y: int, scale: complex) -> int:
+    """`scale` is from `tiles_per_cell`."""
+    return int((y - BLOCK) * scale.imag) * TILE_COLUMNS + int((x - BLOCK) * scale.real)
+
+
+@inline
+def length(point: complex) -> float:
+    """Several times faster than abs()."""
+    return math.sqrt(point.real**2 + point.imag**2)
+
+
+@inline
+def larger(point: complex) -> float:
+    return max(point.real, point.imag)
+
+
+@inline
+def smaller(point: complex) -> float:
+    return min(point.real, point.imag)
+
+
+@inline
+def lowest(point: complex, other: complex) -> complex:
+    return complex(min(point.real, other.real), min(point.imag, other.imag))
+
+
+@inline
+def highest(point: complex, other: complex) -> complex:
+    return complex(max(point.real, other.real), max(point.imag, other.imag))
+
+
+@inline
+def squared(point: complex) -> complex:
+    """Each coordinate by itself."""
+    return complex(point.real**2, point.imag**2)
+
+
+@inline
+def gap(centre: complex, size: complex, other_centre: complex, other_size: complex) -> complex:
+    """Between two boxes, along each axis; negative where they overlap."""
+    return highest(centre - other_centre, other_centre - centre) - (size + other_size) * 0.5
 
 
 class Past(NamedTuple):
