@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from midge.copying import Copyable
 from midge.errors import InputError
 from midge.events import Events, as_events, check_sensor
 from midge.jit import kernel
@@ -27,7 +28,7 @@ class Peak(NamedTuple):
     support: float  # its share of the intervals, eq. 3.17
 
 
-class EventStatistics:
+class EventStatistics(Copyable):
     """Feed it packets. `roi` is x, y, width and height; events outside it count only toward the duration."""
 
     def __init__(self, width: int, height: int, roi: Sequence[int] | None = None) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from midge.copying import Copyable
 from midge.events import EVENT_DTYPE, Events, as_events, check_sensor
 from midge.intruders.packets import on_sensor
 from midge.jit import inline, kernel, signed
@@ -45,7 +46,7 @@ _FAR_PX = -1000
 Features = NDArray[Any]
 
 
-class CornerEventDetector:
+class CornerEventDetector(Copyable):
     """Keeps the events whose pixel is the tip of a moving corner, by *eFast: eFAST's arc test behind Arc*'s filter."""
 
     def __init__(self, width: int, height: int) -> None:
@@ -117,7 +118,7 @@ def _detect(events: Events, width: int, height: int, surface: Times, latest: Tim
             found[index] = _has_arc(surface, centre, outer, _OUTER_COUNT, OUTER_ARC, times)
 
 
-class FeatureTracker:
+class FeatureTracker(Copyable):
     """Chains corner events into tracks, each polarity by itself: OFF tracks have even numbers, and ON tracks odd."""
 
     def __init__(self) -> None:

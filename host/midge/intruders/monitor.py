@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from midge.copying import Copyable
 from midge.errors import InputError
 from midge.events import Events, check_sensor, from_columns
 from midge.imu import IMU_DTYPE, Imu
@@ -23,6 +24,8 @@ _NO_ROWS = np.empty(0, ROW_DTYPE)
 _STILL_CELLS_PER_TICK = 0.05
 _PAUSE_US = (tracks.MEMORY_TICKS + 1) * TICK_US  # after this long without an event, nothing is left to forget
 _NO_IMU = np.empty(0, IMU_DTYPE)
+# A copy of any other kind of iterator may take packets from the original.
+_COPYABLE_ITERATORS: tuple[type, ...] = type(iter([])), type(iter(()))
 
 
 class Scheme:
@@ -35,7 +38,7 @@ class Scheme:
         self._background, self._priority = Background(self._history.extent), PriorityMap(self._history)
         self._detector, self._tracker = CornerEventDetector(width, height), FeatureTracker()
         self._places = np.zeros(tracks.MAX_TRACKS, tracks.TRACK_DTYPE)
-        self._tracks, self.last_id = self._places[:0], 0
+        self._track_count = self.last_id = 0
 
     @property
     def background_px_per_s(self) -> complex:
@@ -47,9 +50,9 @@ class Scheme:
     def report(self, t_us: int, imu: Imu) -> Rows:
         background, cell_px, gamma = self._background, self._history.cell_px, self._sampler.gamma
         past, active, watched = self._history.close_tick()
-        background.update(past, active, imu, self._tracks)
+        background.update(past, active, imu, self._places[: self._track_count])
         cells, clusters = self._priority.cluster(active, past, gamma)
-        count = tracks.associate(self._places, len(self._tracks), cells, clusters, past, gamma)
+        count = tracks.associate(self._places, self._track_count, cells, clusters, past, gamma)
         if not count:
             return _NO_ROWS
         features = self._tracker.process(watched.compress(self._detector.detect(watched)))
@@ -60,15 +63,14 @@ class Scheme:
         if abs(background.velocity) < _STILL_CELLS_PER_TICK:  # else the edges behind an intruder would be erased too
             evidence.erase_trails(live, cells, past)
         self.last_id = evidence.confirm(live, features, cell_px, gamma, self.last_id)
-        count, row_count = tracks.report(live, t_us, cell_px, past.extent, rows)
-        self._tracks = live[:count]
+        self._track_count, row_count = tracks.report(live, t_us, cell_px, past.extent, rows)
         return rows[:row_count]
 
 
 PRESETS: dict[str, Callable[[int, int, Sampler], Scheme | PaperScheme]] = {"default": Scheme, "paper": PaperScheme}
 
 
-class IntruderMonitor:
+class IntruderMonitor(Copyable):
     """Reports what moves unlike the background.
 
     `gamma` is the share of the events that is used, drawn by `seed`. `preset="paper"` runs the paper's scheme alone.
@@ -98,13 +100,26 @@ class IntruderMonitor:
             raise InputError(f"a seed is a whole number from 0, not {seed}")
         self.width, self.height = operator.index(width), operator.index(height)
         self._max_gamma, self._sampler = float(gamma), Sampler(float(gamma), seed)
-        self._scheme = PRESETS[preset](self.width, self.height, self._sampler)
+        self._preset, self._scheme = preset, PRESETS[preset](self.width, self.height, self._sampler)
         self._pacer = Pacer() if keep_up is True else keep_up or None
         if self._pacer:
             _warm_up(preset)
         self._imu, self._imu_packets = _NO_IMU, iter(imu)
         self._due_us: int | None = None  # the time of the next rows
         self._fed_us = 0  # the same, when the latest event came
+
+    def __getstate__(self) -> dict[str, Any]:
+        if not isinstance(self._imu_packets, _COPYABLE_ITERATORS):
+            raise TypeError(
+                "an IntruderMonitor that draws its gyro samples from a stream cannot be pickled or copied; "
+                "give imu=list(recording.imu()), or use add_imu"
+            )
+        return vars(self)
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved)
+        if self._pacer:  # this may be another process
+            _warm_up(self._preset)
 
     @property
     def gamma(self) -> float:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from midge.codes import Codes, as_markers, prophesee_book
+from midge.copying import Copyable
 from midge.errors import InputError
 from midge.events import Events, as_events
 from midge.labeling.filter import LabelingFilter
@@ -24,7 +25,7 @@ LOST_AFTER_US, LOST_AFTER_GAPS = 10_000, 3
 _LEAST_WINDOW_US, _NEVER_US = 40, 2**61
 
 
-class MarkerTracker:
+class MarkerTracker(Copyable):
     """Says which LED is where, with a row for each blink seen.
 
     `codes` is a codes file or a list of markers, and replaces the built-in book; so does `prophesee`. Patterns that are
@@ -54,9 +55,8 @@ class MarkerTracker:
         self._registered_us = {marker.id: marker.pattern_us for marker in self.markers}
         self._filter = LabelingFilter(width, height, window_us, board)
         self.width, self.height = self._filter.width, self._filter.height
-        self._states = np.zeros(1, STATE)
-        self._state = state = self._states[0]
-        self._rows, self._row_count = state["rows"], self._states["row_count"]
+        self._make_state(STATE)
+        state = self._state
         state["width"], state["height"], state["learn"], state["reject_mains"] = width, height, learn, mains == "auto"
         register(state, self.markers, periods=2 if prophesee else 1)  # Prophesee's words carry no check
         gaps_us = state["patterns"]["gaps_us"][: len(self.markers)]
@@ -66,6 +66,25 @@ class MarkerTracker:
         state["districts"] = state["tracks"]["district"] = state["tracks"]["pattern"] = NONE
         state["tracks"]["slot"] = np.arange(TRACKS)
         self._now_us = self._last_event_us = 0
+
+    def _make_state(self, dtype: np.dtype[Any]) -> None:
+        self._states = np.zeros(1, dtype)
+        self._state = self._states[0]
+        self._rows, self._row_count = self._state["rows"], self._states["row_count"]
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """Views of the state would come apart from it. Its tens of megabytes of zeros are left out."""
+        views = ("_states", "_state", "_rows", "_row_count")
+        words = self._states.view(np.uint64)
+        places = np.flatnonzero(words != 0).astype(np.uint32)
+        others = {name: value for name, value in vars(self).items() if name not in views}
+        return others, self._states.dtype, places, words[places]
+
+    def __setstate__(self, saved: tuple[Any, ...]) -> None:
+        others, dtype, places, words = saved
+        vars(self).update(others)
+        self._make_state(dtype)
+        self._states.view(np.uint64)[places] = words
 
     @property
     def events_in(self) -> int:

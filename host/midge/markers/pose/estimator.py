@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from midge.camera import Camera, read_camera
 from midge.codes import Codes, Marker, as_markers
+from midge.copying import Copyable
 from midge.errors import InputError
 from midge.jit import kernel, step
 from midge.lens import CX, CY, FX, FY, Floats, distort, magnification, undistort
@@ -45,7 +46,7 @@ _BATCH_POSES = 4096
 _LINE_THINNESS = 1e-3
 
 
-class PoseEstimator:
+class PoseEstimator(Copyable):
     """Turns the tracker's rows into a pose for each body of `codes` at every whole millisecond.
 
     A pose takes a point from the body's frame to the camera's. `dtype` is that of the poses.
