@@ -11,6 +11,9 @@ demo: .venv/midge.stamp
 
 test: lint
 	$(BIN)/pytest --numprocesses auto --dist worksteal
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses auto --dist worksteal $(addprefix tests/midge/, \
+		bounds_are_checked.py markers intruders labeling sim app/test_statistics.py test_camera.py test_codes.py \
+		sources/test_binary_formats.py sources/test_bags.py sources/test_fuzzing.py)
 
 lint: .venv/midge.stamp .venv/test.stamp .venv/micropython.stamp
 	$(BIN)/ruff check
