@@ -18,7 +18,7 @@ test: lint
 lint: .venv/midge.stamp .venv/test.stamp .venv/micropython.stamp
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/lint-imports --no-cache
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
 	$(BIN)/mypy --config-file tools/mypy_board.ini
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from midge.cli import COMMANDS, build_parser
+from midge.job import JOBS
 from midge.sim.zoom import painted_wall
 from tests.support import ROOT
 
@@ -59,7 +60,7 @@ def test_watch_a_yard(follow, tmp_path):
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda path: path.name)
 def test_every_command_in_the_docs_parses_and_every_link_leads_somewhere(page):
-    parser, text = build_parser(list(COMMANDS)), page.read_text()
+    parser, text = build_parser([*JOBS, *COMMANDS]), page.read_text()
     for block in shell_blocks(text):
         for words in commands(block):
             ends = [index for index, word in enumerate(words) if word in ("|", ">")]

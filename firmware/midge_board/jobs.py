@@ -30,7 +30,8 @@ class FedJob:
         self._frame, self._filled = bytearray(self._stage.frame_bytes), 0
 
     def feed(self, request: bytearray, length: int, reply: bytearray) -> int:
-        stage, frame, kernels, end = self._stage, self._frame, self._hardware.kernels, length - NUMBER_BYTES
+        stage, frame, kernels = self._stage, self._frame, self._hardware.kernels  # a fourth would make a tuple
+        end = length - NUMBER_BYTES
         if end <= 0:
             raise ValueError("not an input and a number")
         if frame:

@@ -40,10 +40,8 @@ def from_columns(t_us: NDArray[Any], x: NDArray[Any], y: NDArray[Any], polarity:
 
 
 def joined(parts: Sequence[NDArray[Any]], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Several times faster than np.concatenate, for contiguous structured arrays."""
-    return (
-        parts[0] if len(parts) == 1 else np.frombuffer(bytearray().join(part.view("u1").data for part in parts), dtype)
-    )
+    """Several times faster than np.concatenate, for structured arrays."""
+    return parts[0] if len(parts) == 1 else np.frombuffer(bytearray().join(part.tobytes() for part in parts), dtype)
 
 
 def made_up_events(width: int, height: int) -> Iterator[Events]:

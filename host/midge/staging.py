@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from midge.errors import InputError
@@ -59,7 +59,7 @@ class Target:
                 if self.path.exists():
                     self.path.open("ab").close()  # a rename would get past a write-protected file
                 tempfile.TemporaryFile(dir=self.path.parent).close()
-        self._names = {self.path}
+        self._names, self._scratch = {self.path}, ExitStack()
 
     def __enter__(self) -> "Target":
         _claimed.add(self.path)
@@ -67,9 +67,17 @@ class Target:
 
     def __exit__(self, *_: object) -> None:
         _claimed.difference_update(self._names)
+        self._scratch.close()
 
-    def draft(self, *, live: bool = False, suffix: str | None = None) -> Path:
-        """A new file beside the target, `out.partial.csv`. A live run takes the target's own name if it is free."""
+    def draft(self, *, live: bool = False, suffix: str | None = None) -> Path | None:
+        """A new file beside the target, `out.partial.csv`. A live run takes the target's own name if it is free.
+
+        A stream is written in place, and has none, unless the draft is in another format and so has its own `suffix`.
+        """
+        if self.is_stream:
+            return (
+                Path(self._scratch.enter_context(tempfile.TemporaryDirectory()), f"draft{suffix}") if suffix else None
+            )
         tags = itertools.chain([""] * (live and not suffix), [".partial"], map(".partial{}".format, itertools.count(2)))
         names = (self.path.with_name(f"{self.path.stem}{tag}{suffix or self.path.suffix}") for tag in tags)
         with writing(self.name):
@@ -92,15 +100,15 @@ class Target:
     @contextmanager
     def written(self, *, complete: bool = True) -> Iterator[Path]:
         """For a file that is written in one go. If that fails, nothing is left of it."""
-        draft = self.path if self.is_stream else self.draft()
+        draft = self.draft()
         try:
             with writing(self.name):
-                yield draft
+                yield draft or self.path
         except BaseException:
-            if not self.is_stream:
+            if draft:
                 draft.unlink()
             raise
-        if not self.is_stream:
+        if draft:
             self.finish(draft, complete=complete)
 
 

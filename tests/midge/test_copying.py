@@ -9,6 +9,7 @@ import pytest
 
 import midge
 from midge.app.statistics import INTERVALS
+from tests.approaches import approach
 from tests.flights import CAMERA, SHAPES, Flight, markers_of
 from tests.midge.intruders.scenes import SIZE, simulated
 from tests.midge.markers.scenes import BOOK, SENSOR, led, scene_of
@@ -52,8 +53,23 @@ def histograms(job, packet):
     return [job.density(), *map(job.counts, INTERVALS)]
 
 
+def frames():
+    return approach(rough=True)[0][40:49]
+
+
+def estimates(job, frames):
+    return [np.nan_to_num([job.update(frame) for frame in frames]), job.vectors]
+
+
+def corners(job, frames):
+    return [np.array([job.process(frame) for frame in frames]), job.is_corner]
+
+
 # How to make the job, its input, and what it gives for a packet.
 JOBS = {
+    "filter": (lambda: midge.LabelingFilter(SENSOR.width, SENSOR.height), blinks, rows),
+    "corners": (midge.CornerFinder, frames, corners),
+    "time to contact": (lambda: midge.TimeToContact(30, camera=midge.Camera.from_fov(60, 160, 120)), frames, estimates),
     "markers": (tracker, blinks, rows_and_tracks),
     "pose": (lambda: midge.PoseEstimator(CAMERA, BODY), lambda: Flight(0).rows(BODY, 100_000), poses_and_outcomes),
     "intruders": (lambda: midge.IntruderMonitor(*SIZE, 0.8), yard, rows_and_corners),
@@ -91,6 +107,18 @@ def test_a_monitor_that_draws_from_a_stream_refuses_and_takes_nothing_from_it(wa
     with pytest.raises(TypeError, match=r"cannot be pickled or copied; give imu=list"):
         WAYS[way](midge.IntruderMonitor(*SIZE, imu=packets))
     assert len(list(packets)) == 1
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_job_on_a_board_or_a_gyro_file_refuses(way, tmp_path):
+    with midge.connect("virtual") as board:
+        on_events = [kind(64, 64, board=board) for kind in (midge.LabelingFilter, midge.MarkerTracker)]
+        for job in (*on_events, midge.CornerFinder(board=board), midge.TimeToContact(board=board)):
+            with pytest.raises(TypeError, match="the board on the virtual port cannot be pickled or copied"):
+                WAYS[way](job)
+    (tmp_path / "gyro.csv").write_text("0,0,0,0\n")
+    with pytest.raises(TypeError, match="cannot be pickled or copied; pass gyro_rad_per_s"):
+        WAYS[way](midge.TimeToContact(camera=CAMERA, gyro=tmp_path / "gyro.csv"))
 
 
 def test_a_trackers_pickle_leaves_out_the_room_for_larger_sensors():

@@ -1,6 +1,9 @@
+import contextlib
+import io
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -89,3 +92,18 @@ def test_dev_stdout_is_appended_to_when_it_is_a_file(tmp_path):
         command = [sys.executable, "-m", "midge", "convert", tmp_path / "a.csv", "/dev/stdout"]
         subprocess.run(command, stdout=stdout, check=True)
     assert log.read_text() == "before\n" + (tmp_path / "a.csv").read_text()
+
+
+def test_an_npz_goes_down_a_fifo(tmp_path):
+    os.mkfifo(fifo := tmp_path / "pipe.npz")
+    with ThreadPoolExecutor(1) as pool:
+        received = pool.submit(fifo.read_bytes)
+        write(fifo)
+        assert np.array_equal(np.load(io.BytesIO(received.result()))["x"], EVENTS["x"])
+    assert list(tmp_path.iterdir()) == [fifo]
+
+
+def test_files_are_written_where_standard_output_is_not_a_file_as_in_a_notebook(tmp_path):
+    with contextlib.redirect_stdout(io.StringIO()):
+        write(tmp_path / "a.csv")
+    assert len(midge.read(tmp_path / "a.csv").events()) == len(EVENTS)

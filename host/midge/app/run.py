@@ -149,9 +149,7 @@ def _connected(board: "str | Board | None", stack: ExitStack) -> "Board | None":
     return stack.enter_context(connect(board))
 
 
-def _file(
-    out: PathLike, table: Table, job: Job, source: Recording, inputs: list[PathLike | None]
-) -> contextlib.AbstractContextManager[sinks.Sink]:
+def _file(out: PathLike, table: Table, job: Job, source: Recording, inputs: list[PathLike | None]) -> sinks.Sink:
     if table.name != EVENTS.name:
         return sinks.open_rows(out, job.dtypes[table.name], table, inputs=inputs, live=source.live)
     rest_of = source if table.whole_recording else None

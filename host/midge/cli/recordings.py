@@ -30,7 +30,7 @@ def _info(arguments: argparse.Namespace) -> None:
 
         facts = plot_info(open_source(arguments), arguments.plot, roi=arguments.roi, progress=progress)
     else:
-        refuse_idle("without --plot FILE.png, whose region it chooses", roi=arguments.roi)
+        refuse_idle("by itself, as it chooses what is drawn; add --plot FILE.png", roi=arguments.roi)
         facts = info(open_source(arguments), progress=progress)
     print(json.dumps(facts) if arguments.json else _describe(facts))
 

@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from midge.copying import Copyable
 from midge.errors import InputError
-from midge.events import Events, check_sensor, from_columns
+from midge.events import Events, check_sensor, joined, made_up_events
 from midge.imu import IMU_DTYPE, Imu
 from midge.intruders import evidence, tracks
 from midge.intruders.background import Background
@@ -149,13 +148,13 @@ class IntruderMonitor(Copyable):
     @property
     def corners(self) -> Features:
         """The corner events that the last `process` found: t, x, y, p, their feature `track` and its `length`."""
-        return _joined(self._scheme.features, FEATURE_DTYPE)
+        return joined(self._scheme.features, FEATURE_DTYPE)
 
     def add_imu(self, samples: Imu) -> None:
         """For a gyro that cannot be given as `imu`. Add samples before the events of their time."""
         if not isinstance(samples, np.ndarray) or samples.dtype != IMU_DTYPE or samples.ndim != 1:
             raise InputError(f"IMU samples are a 1-D structured array of {IMU_DTYPE}")
-        self._imu = _joined([self._imu, np.ascontiguousarray(samples)], IMU_DTYPE)
+        self._imu = joined([self._imu, np.ascontiguousarray(samples)], IMU_DTYPE)
 
     def process(self, packet: Events, *, until_us: int | None = None, behind_us: int = 0) -> Rows:
         """The rows that are now complete. Those for the time T come once an event at T or later does.
@@ -177,7 +176,7 @@ class IntruderMonitor(Copyable):
         if self._pacer and self._due_us is not None:
             busy_s = self._pacer.clock() - started_s
             self._sampler.gamma = self._pacer.adapt(self.gamma, self._max_gamma, busy_s, self._due_us, behind_us)
-        return _joined(rows, ROW_DTYPE)
+        return joined(rows, ROW_DTYPE)
 
     def _advance(self, t_us: int, rows: list[Rows]) -> int:
         """Close every tick that ends by `t_us`, and return the end of the next."""
@@ -204,13 +203,8 @@ class IntruderMonitor(Copyable):
 
 @functools.cache
 def _warm_up(preset: str) -> None:
-    """Load every kernel now, since a live source will not wait: a line that moves for 0.2 s needs them all."""
-    t_us = np.arange(0, 200_000, 20)
+    """Load every kernel now, since a live source will not wait."""
     spare = IntruderMonitor(64, 64, 0.9, preset=preset)
     spare.add_imu(np.zeros(1, IMU_DTYPE))
-    spare.process(from_columns(t_us, t_us // 4000, 20 + t_us // 20 % 16, np.ones_like(t_us)))
-
-
-def _joined(parts: list[NDArray[Any]], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Several times faster than np.concatenate, for structured arrays."""
-    return parts[0] if len(parts) == 1 else np.frombuffer(bytearray().join(part.tobytes() for part in parts), dtype)
+    for packet in made_up_events(64, 64):
+        spare.process(packet)

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -26,18 +26,61 @@ if TYPE_CHECKING:
 
 EVENT_FORMATS = {".aedat4": "aedat4.Aedat4", ".npz": "aedat4.Npz", ".csv": "text.Csv"}
 ROW_FORMATS = {".csv": "text.Csv", ".txt": "text.Csv", ".jsonl": "text.JsonLines", ".mcap": "mcap_file.Mcap"}
+Inputs = Iterable[PathLike | None]  # the files that an output may not replace
 SYNC_INTERVAL_S = 0.4  # the most that a live run's sudden death can lose, besides what the disk has yet to take
 
 
 class Sink:
-    """Takes structured arrays, and counts their rows."""
+    """Takes structured arrays, and counts their rows. However its `with` block ends, they are kept."""
 
-    def __init__(self, name: PathLike, writer: Writer) -> None:
-        self.count = 0
-        self._name, self._writer = name, writer
+    def __init__(self, out: PathLike, kind: type[Writer], layout: Layout, inputs: Inputs, live: bool) -> None:
+        self.count, self._name = 0, out
+        self._failure: Exception | None = None
         self._lock, self._closing = threading.Lock(), threading.Event()
         self._syncer = threading.Thread(target=self._keep_synced, daemon=True)
-        self._failure: Exception | None = None
+        with ExitStack() as resources, writing(out):
+            if out == "-":
+                refuse_inputs(Path("/dev/stdout"), inputs)  # the shell's >> would feed a run its own rows
+                sys.stdout.flush()
+                self._writer = kind(sys.stdout.buffer, layout)
+            else:
+                self._target = resources.enter_context(Target(out, inputs))
+                draft = self._target.draft(live=live, suffix=kind.draft_suffix)
+                try:  # appending, because /dev/stdout may be a file that the shell opened with >>
+                    file = draft.open("wb") if draft else self._target.path.open("ab")
+                    resources.callback(_close, file)
+                    self._writer = kind(file, layout._replace(draft=draft))
+                except BaseException:
+                    if draft:
+                        draft.unlink()
+                    raise
+            self._resources = resources.pop_all()
+        if live:
+            self._syncer.start()
+
+    def __enter__(self) -> "Sink":
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        draft, complete = self._writer.layout.draft, False
+        with self._resources, uninterrupted() if draft else nullcontext():
+            try:
+                self._closing.set()
+                if self._syncer.is_alive():
+                    self._syncer.join()
+                if self._failure:
+                    raise self._failure
+                with self._blamed():
+                    self._writer.close(complete=not error)
+                complete = not error
+            finally:
+                if draft:
+                    _close(self._writer.file)
+                    holds_rows = self._writer.salvage(draft) if self._failure else self.count
+                    if complete or holds_rows:
+                        self._writer.deliver(self._target, draft, complete=complete)
+                    else:
+                        draft.unlink()
 
     def write(self, rows: NDArray[Any]) -> None:
         if self._failure:
@@ -75,26 +118,21 @@ class Sink:
                     if self._writer.layout.draft:
                         os.fsync(self._writer.file.fileno())
 
-    def _close(self, *, complete: bool) -> None:
-        self._closing.set()
-        if self._syncer.is_alive():
-            self._syncer.join()
-        if self._failure:
-            raise self._failure
-        with self._blamed():
-            self._writer.close(complete=complete)
+
+def _close(file: IO[bytes]) -> None:
+    with suppress(OSError):  # whatever it still holds has failed to be written once already
+        file.close()
 
 
-@contextmanager
 def open_events(
     out: PathLike,
     width: int,
     height: int,
     *,
-    inputs: Iterable[PathLike | None] = (),
+    inputs: Inputs = (),
     live: bool = False,
     rest_of: "Recording | None" = None,
-) -> Iterator[Sink]:
+) -> Sink:
     """Write packets of events in the format of `out`'s suffix. "-" is CSV on standard output.
 
     The IMU samples and frames of `rest_of` go with them where the format holds those, and else there is a warning.
@@ -102,25 +140,16 @@ def open_events(
     check_sensor(width, height)
     kind = _writer_for(out, EVENT_FORMATS)
     carried = rest_of if rest_of and kind.holds_recording and not rest_of.is_device else None
-    with _open(out, kind, Layout(EVENTS, EVENT_DTYPE, (width, height), carried), inputs, live) as sink:
-        if rest_of:
-            rest_of.warn_of_left_out(carried=bool(carried))
-        yield sink
+    if rest_of:
+        rest_of.warn_of_left_out(carried=bool(carried))
+    return Sink(out, kind, Layout(EVENTS, EVENT_DTYPE, (width, height), carried), inputs, live)
 
 
-@contextmanager
 def open_rows(
-    out: PathLike,
-    dtype: DTypeLike,
-    table: Table | None = None,
-    *,
-    inputs: Iterable[PathLike | None] = (),
-    live: bool = False,
-) -> Iterator[Sink]:
+    out: PathLike, dtype: DTypeLike, table: Table | None = None, *, inputs: Inputs = (), live: bool = False
+) -> Sink:
     """Write structured rows in the format of `out`'s suffix. "-" is CSV on standard output."""
-    layout = Layout(table or Table("rows"), np.dtype(dtype))
-    with _open(out, _writer_for(out, ROW_FORMATS), layout, inputs, live) as sink:
-        yield sink
+    return Sink(out, _writer_for(out, ROW_FORMATS), Layout(table or Table("rows"), np.dtype(dtype)), inputs, live)
 
 
 def _writer_for(out: PathLike, formats: Mapping[str, str]) -> type[Writer]:
@@ -132,53 +161,3 @@ def _writer_for(out: PathLike, formats: Mapping[str, str]) -> type[Writer]:
     module, name = formats.get(suffix, formats[".csv"]).split(".")
     kind: type[Writer] = getattr(importlib.import_module(f"midge.sinks.{module}"), name)
     return kind
-
-
-@contextmanager
-def _open(
-    out: PathLike, kind: type[Writer], layout: Layout, inputs: Iterable[PathLike | None], live: bool
-) -> Iterator[Sink]:
-    """However the block ends, the rows that it wrote are kept."""
-    with ExitStack() as stack:
-        target = draft = None
-        if out == "-":
-            refuse_inputs(Path("/dev/stdout"), inputs)  # the shell's >> would feed a run its own rows
-            sys.stdout.flush()
-        elif not (target := stack.enter_context(Target(out, inputs))).is_stream:
-            draft = target.draft(live=live, suffix=kind.draft_suffix)
-        elif kind.draft_suffix:
-            draft = Path(stack.enter_context(tempfile.TemporaryDirectory()), f"draft{kind.draft_suffix}")
-        file, sink, complete = sys.stdout.buffer, None, False
-        try:
-            with writing(out):
-                if target:  # appending, because /dev/stdout may be a file that the shell opened with >>
-                    file = draft.open("wb") if draft else target.path.open("ab")
-                sink = Sink(out, kind(file, layout._replace(draft=draft)))
-            if live:
-                sink._syncer.start()
-            yield sink
-            complete = True
-        finally:
-            with uninterrupted() if draft else nullcontext():
-                _end(sink, file if target else None, target, draft, complete)
-
-
-def _end(sink: Sink | None, file: Any, target: Target | None, draft: Path | None, complete: bool) -> None:
-    holds_rows = bool(sink and sink.count)
-    try:
-        if sink:
-            sink._close(complete=complete)
-    except BaseException:
-        complete = False
-        raise
-    finally:
-        with suppress(OSError):  # whatever it still holds has failed to be written once already
-            if file and file is not sys.stdout.buffer:
-                file.close()
-        if target and draft:
-            if sink and sink._failure:
-                holds_rows = sink._writer.salvage(draft)
-            if sink and (complete or holds_rows):
-                sink._writer.deliver(target, draft, complete=complete)
-            else:
-                draft.unlink(missing_ok=True)

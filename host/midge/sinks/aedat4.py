@@ -203,7 +203,8 @@ class Npz(Aedat4):
                     with archive.open(f"{name}.npy", "w") as member:
                         np.save(member, np.int64(side))
         except WriteError:
-            target.finish(draft, complete=False)
+            if not target.is_stream:
+                target.finish(draft, complete=False)
             raise
         draft.unlink()
 

@@ -12,7 +12,7 @@ from tests.pico_fixtures import USERS_MAIN_PY, prints, read_files, repl_of, writ
 @pytest.fixture(autouse=True)
 def nothing_on_usb(monkeypatch):
     monkeypatch.setattr(ports, "comports", list)
-    monkeypatch.setattr("midge.app.checkup.describe_camera", lambda: "none")
+    monkeypatch.setattr("midge.app.doctor._event_camera", lambda: "none")
     monkeypatch.setattr("psutil.disk_partitions", list)
 
 

@@ -11,6 +11,7 @@ import pytest
 import midge
 from midge.events import NO_EVENTS
 from tests.midge.cli.jobs import EVENT_JOBS, command, finish, plug_in, rows_in, start
+from tests.midge.sources.test_live import FakeTime
 
 EARLIER = "an earlier result"
 pytestmark = pytest.mark.usefixtures("workplace")
@@ -33,7 +34,7 @@ def holds(path, count):
 
 
 @pytest.fixture
-def burst_then_silence():
+def burst_then_silence(workplace):
     """A paced run of this has all its rows after 50 ms, and then waits for an hour."""
     events = midge.read("leds.npz", end_us=50_000).events()
     np.savez("burst.npz", events=events, width=640, height=480)
@@ -131,7 +132,7 @@ def test_a_device_drops_and_counts_events_off_its_sensor(midge_cli, monkeypatch,
     faulty = events[[100, 5000, 5000]]
     faulty["x"][:2], faulty["y"][2] = (640, 65535), 480
     monkeypatch.setattr("midge.intruders.monitor.Pacer", lambda: None)  # a busy test machine must not shed
-    monkeypatch.setattr("midge.sources.live.DeviceRecording._since_arrival_us", lambda recording: 0)
+    monkeypatch.setattr("midge.sources.live.time", FakeTime())  # so that both runs have one clock
     plug_in(monkeypatch, [events[:1000], events[1000:]])
     assert midge_cli(*command(job, "clean.csv", "camera:"))[0] == 0
     plug_in(monkeypatch, [np.insert(events[:1000], 100, faulty[0]), faulty[1:], events[1000:]])

@@ -134,7 +134,7 @@ def test_a_killed_host(pico, corners, photos, tmp_path, number, share):
     command = [sys.executable, "-c", code, "corners", photos, "--board", pico.port, "--out", out]
     killed = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert killed.returncode and "Traceback" not in killed.stderr
-    [rows] = [out] if number == signal.SIGTERM else tmp_path.glob(".midge-*.csv")
+    [rows] = [out] if number == signal.SIGTERM else tmp_path.glob("killed.partial.csv")
     assert len(rows.read_text().splitlines()) == 1 + 2 * ROWS_PER_FRAME
     assert_works(corners)
 

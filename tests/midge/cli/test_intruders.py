@@ -3,8 +3,8 @@ import pytest
 
 import midge
 from midge.cli import main
-from tests.midge.cli.jobs import plug_in
 from midge.intruders.packets import Pacer
+from tests.midge.cli.jobs import plug_in
 
 
 @pytest.fixture(scope="module")

@@ -29,8 +29,8 @@ def test_a_scene_that_cannot_be_is_refused(midge_cli, tmp_path, options):
     assert not (tmp_path / "scene").exists()
 
 
-def test_a_missing_codes_file_is_named(midge_cli, tmp_path):
-    status, _, err = midge_cli("markers", tmp_path / "events.npz", "--codes", tmp_path / "nowhere.toml")
+def test_a_missing_codes_file_is_named(midge_cli, workplace):
+    status, _, err = midge_cli("markers", "leds.npz", "--codes", "nowhere.toml")
     assert status == 2
     assert "nowhere.toml" in err
 

@@ -1,5 +1,6 @@
 """Ctrl-C, a closed pipe and a full disk, in real processes: a clean end, and valid output so far."""
 
+import errno
 import os
 import signal
 import subprocess
@@ -34,9 +35,8 @@ def test_a_full_disk(midge_cli, job, suffix):
     room = Path(f"whole{suffix}").stat().st_size * 2 // 3
     limited = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))}
     status, error = finish(start(command(job, f"out{suffix}"), **limited))
-    kept_as = ".aedat4" if suffix == ".npz" else suffix  # there is no room to make a zip of the draft
-    assert status == 2 and f"out{suffix}: cannot be written" in error and f"out.partial{kept_as}" in error
-    assert 0.3 < check_partial(suffix, kept_as) < 0.8
+    assert status == 2 and f"out{suffix}: cannot be written" in error and f"out.partial{suffix}" in error
+    assert 0.3 < check_partial(suffix) < 0.8
     if suffix == ".aedat4":
         assert "cut short" not in midge_cli("info", "out.partial.aedat4")[2]
 
@@ -99,19 +99,34 @@ def test_a_signal_keeps_every_output(midge_cli, suffix, number):
     assert check_partial(suffix) < 0.9 and rows_in(Path("report.html"))
 
 
-@pytest.mark.parametrize(
-    ("job", "suffix", "module", "step"),
-    [("convert", ".npz", aedat4.Npz, "_store_column"), ("ttc", ".mcap", mcap_file, "messages")],
-)
-def test_ctrl_c_in_the_middle_of_a_write(midge_cli, monkeypatch, job, suffix, module, step):
-    midge_cli(*command(job, f"whole{suffix}"))
-    Path(f"out{suffix}").write_text(EARLIER)
-    original, calls = getattr(module, step), iter(range(10**6))
+def test_ctrl_c_in_the_middle_of_a_write(midge_cli, monkeypatch):
+    midge_cli(*command("ttc", "whole.mcap"))
+    Path("out.mcap").write_text(EARLIER)
+    original, calls = mcap_file.messages, iter(range(10**6))
     monkeypatch.setattr(
-        module, step, lambda *a: (next(calls) == 2 and signal.raise_signal(signal.SIGTERM)) or original(*a)
+        mcap_file, "messages", lambda *a: (next(calls) == 2 and signal.raise_signal(signal.SIGTERM)) or original(*a)
     )
-    assert midge_cli(*command(job, f"out{suffix}"))[0] == 130
-    check_partial(suffix)
+    assert midge_cli(*command("ttc", "out.mcap"))[0] == 130
+    check_partial(".mcap")
+
+
+def test_ctrl_c_waits_for_a_whole_runs_zip(midge_cli, monkeypatch):
+    store = aedat4.Npz._store_column
+    monkeypatch.setattr(aedat4.Npz, "_store_column", lambda *a: signal.raise_signal(signal.SIGTERM) or store(*a))
+    assert midge_cli(*command("convert", "out.npz"))[0] == 130
+    assert rows_in(Path("out.npz")) == rows_in(Path("leds.npz")) and len(list(Path().glob("out.*"))) == 1
+
+
+def test_with_no_room_for_the_zip_its_draft_is_kept_whole(midge_cli, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    midge_cli(*command("convert", "whole.npz"))
+    Path("out.npz").write_text(EARLIER)
+    monkeypatch.setattr(aedat4.Npz, "_store_column", full)
+    status, _, error = midge_cli(*command("convert", "out.npz"))
+    assert status == 2 and "No space left" in error and "out.partial.aedat4" in error
+    assert check_partial(".npz", ".aedat4") == 1
 
 
 @pytest.mark.parametrize(("job", "suffix"), RUNS)
