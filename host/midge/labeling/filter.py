@@ -9,7 +9,7 @@ import numpy as np
 from midge.board.stage import connected, most_input_bytes, open_stage
 from midge.copying import Copyable
 from midge.errors import InputError
-from midge.events import EVENT_DTYPE, NO_EVENTS, Events, as_events, check_sensor, joined
+from midge.events import EVENT_DTYPE, NO_EVENTS, Events, as_events, check_sensor
 from midge.labeling import packing
 from midge_core import protocol
 from midge_core.labeling import MAX_WINDOW_TICKS
@@ -47,37 +47,37 @@ class LabelingFilter(Copyable):
 
     def process(self, packet: Events) -> Events:
         """The events that are now known to pass, in their order."""
-        events, step = as_events(packet), self._step
+        if not len(events := as_events(packet)):
+            return events
+        words, step = np.empty(len(events), np.uint32), self._step
+        if not packing.pack(events, words, self._previous_us, self._tick_shift, self._window, self.width, self.height):
+            t_us, x, y, _ = events[(events["x"] >= self.width) | (events["y"] >= self.height)][0]
+            raise InputError(f"the event at t={t_us} µs, x={x}, y={y} is outside the {self.width}x{self.height} sensor")
+        self._previous_us = events["t"].item(-1)
         if len(events) <= step:
-            return self._filtered(events) if len(events) else events
-        words = self._packed(events)  # all at once, so that a packet that is refused changes nothing
-        pieces = (slice(start, start + step) for start in range(0, len(events), step))
-        return joined([self._filtered(events[piece], words[piece]) for piece in pieces], EVENT_DTYPE)
+            return self._filter(events, words)
+        kept, count = np.empty(len(self._held) + len(events), EVENT_DTYPE), 0
+        for start in range(0, len(events), step):
+            piece = self._filter(events[start : start + step], words[start : start + step])
+            kept[count : (count := count + len(piece))].view(np.uint8)[:] = piece.view(np.uint8)  # faster than by field
+        kept.resize(count, refcheck=False)
+        return kept
 
     def flush(self) -> Events:
         """At the end of the stream: those of the waiting events that pass."""
         held, self._held, self._held_words = self._held, NO_EVENTS, self._held_words[:0]
         return held.compress(np.frombuffer(self._stage.kernel.keep, np.bool_, len(held), self._decided))
 
-    def _packed(self, events: Events) -> packing.Words:
-        words = np.empty(len(events), np.uint32)
-        if not packing.pack(events, words, self._previous_us, self._tick_shift, self._window, self.width, self.height):
-            t_us, x, y, _ = events[(events["x"] >= self.width) | (events["y"] >= self.height)][0]
-            raise InputError(f"the event at t={t_us} µs, x={x}, y={y} is outside the {self.width}x{self.height} sensor")
-        return words
-
-    def _filtered(self, events: Events, words: packing.Words | None = None) -> Events:
+    def _filter(self, events: Events, words: packing.Words) -> Events:
         held, self._new = self._held, events
-        words = self._packed(events) if words is None else words
         self._stage.run(words, len(held) << COUNT_BITS | len(events))
         keep = np.frombuffer(self._stage.kernel.keep, np.uint8, len(held) + len(events))
         words = np.concatenate((self._held_words, words))
         self._decided = decided = packing.count_decided(words, keep, self._window)
-        kept = np.empty(np.count_nonzero(keep[:decided]) + 1, EVENT_DTYPE)
         self._held, self._held_words, self._new = np.empty(len(keep) - decided, EVENT_DTYPE), words[decided:], NO_EVENTS
-        packing.release(held, events, keep, decided, kept, self._held)
-        self._previous_us = events["t"].item(-1)
         self._events_seen += len(events)
+        kept = np.empty(np.count_nonzero(keep[:decided]) + 1, EVENT_DTYPE)
+        packing.release(held, events, keep, decided, kept, self._held)
         return kept[:-1]
 
     def _describe(self, ours: bytes, theirs: bytes) -> tuple[int, str]:
