@@ -13,6 +13,7 @@ import struct
 from midge_core import _kernels, protocol
 from midge_core._kernels import (
     BATCH_ROWS,
+    HELD,
     MAX_VECTORS,
     MAX_WAITING,
     QUEUE_SHIFT,
@@ -50,7 +51,9 @@ class Corners(CornerFinder):
         self.frame_bytes, self.output = width * height, self.corners
 
     def run(self, frame: "Any", _stride: int) -> None:
-        self.find(frame)
+        if len(frame) != self.frame_bytes:
+            raise ValueError("the frame is not of the size that was set")
+        self._act_corner(frame, self._size, self._table, self.corners)
 
     def pack(self) -> int:
         return self.sizes[0]
@@ -71,8 +74,7 @@ class Flow(OpticFlow):
         self.memory = self.state, self.vectors, self._pyramids, self._corners, self._candidates, self._search
         self._adopted = False
 
-    def run(self, frame: "Any", stride: int) -> None:
-        self.track(frame, stride)
+    run = OpticFlow.track  # a call costs a Pico 3,000 cycles
 
     def pack(self) -> int:
         self._kernels.copy_bytes(self.output, 0, self.state, FIT_BYTES)
@@ -99,18 +101,19 @@ class Filter(LabelingFilter):
     def __init__(self, settings: "Any", kernels: "Any" = _kernels) -> None:
         window_ticks, _, most_events = struct.unpack_from(protocol.FILTER_SETTINGS, settings)
         super().__init__(window_ticks, kernels)
-        self._most_events = min(most_events, COUNT_MASK)
-        self.keep, self._flags = bytearray(RING + self._most_events), 0
+        self.keep, self._flags = bytearray(RING + min(most_events, COUNT_MASK)), 0
         self.output = bytearray(len(self.keep) // 8 + 1)
         self.memory, self.sizes = (self.state, self.keep), range(len(self.output) + 1)
         self._shift_bytes, self._pack_bits = kernels.shift_bytes, kernels.pack_bits
 
     def run(self, events: "Any", number: int) -> None:
         held, count = number >> COUNT_BITS, number & COUNT_MASK
-        if held > self._flags or held + count > len(self.keep) or count > self._most_events:
+        if held > self._flags or held + count > len(self.keep):
             raise ValueError("more events than it has had, or has room for")
         self._shift_bytes(self.keep, self._flags - held, held)
-        self.mark(events, count, self.keep, held)
+        struct.unpack_from("", events, 4 * count)  # raises unless it has that many
+        struct.pack_into("<i", self.state, 4 * HELD, held)
+        self._label_events(events, count, self.state, self.keep)
         self._flags = held + count
 
     def pack(self) -> int:

@@ -16,9 +16,9 @@ MIDGE = (sys.executable, "-m", "midge")
 # The same command, which also tells when the replay's clock read 0. perf_counter is one clock for all processes.
 TELLING = """
 import sys, time
-from midge.cli import main, options
-opened, open_source = [], options.open_source
-options.open_source = lambda arguments: opened.append(open_source(arguments)) or opened[0]
+from midge.cli import jobs, main
+opened, open_source = [], jobs.open_source
+jobs.open_source = lambda *given, **named: opened.append(open_source(*given, **named)) or opened[0]
 main()
 print(time.perf_counter() - opened[0].lag_s(0))
 """
