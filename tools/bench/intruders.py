@@ -10,8 +10,8 @@ import midge
 from midge.events import Events
 from midge.intruders.packets import TICK_US
 from midge.intruders.scoring import score
-from midge.sim.intruder_kinds import KINDS
 from midge.sim.intruders import TRUTH_DTYPE, IntruderScene
+from midge.sim.kinds import KINDS
 from tools.bench.inputs import recording, scene, unseen_photos
 from tools.bench.measure import Table
 

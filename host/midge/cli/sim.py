@@ -5,7 +5,7 @@ import argparse
 from midge.cli.options import parse_size
 from midge.cli.progress import progress
 from midge.errors import InputError
-from midge.sim.intruder_kinds import KINDS
+from midge.sim.kinds import KINDS
 
 
 def add_markers(parser: argparse.ArgumentParser) -> None:

@@ -12,7 +12,7 @@ from midge.errors import InputError
 from midge.events import EVENT_DTYPE, Events, check_sensor
 from midge.imu import IMU_DTYPE, Imu
 from midge.sim import yard
-from midge.sim.intruder_kinds import KINDS
+from midge.sim.kinds import KINDS
 from midge.sim.sensor import Image, Sensor, film
 from midge.sim.yard import Figure, Stroke
 

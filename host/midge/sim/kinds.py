@@ -1,4 +1,4 @@
-"""The kinds of intruder scene, apart from the simulator so that `--help` can list them at once."""
+"""The kinds of scene, apart from the simulators so that `--help` can list them at once."""
 
 KINDS = {
     "daylight": "one person or animal, from a hovering camera",
@@ -10,4 +10,12 @@ KINDS = {
     "crossing": "two walkers pass each other",
     "occlusion": "a walker passes behind a pole",
     "slow": "a creeping intruder and a running one",
+}
+OBSTACLE_KINDS = {
+    "box": "a low box dead ahead, before a far wall",
+    "wobble": "the same, from a camera that wobbles by 1.5°",
+    "comer": "the box comes at a still camera",
+    "pole": "a pole, in the way or just beside it",
+    "door": "a wall with an open doorway ahead",
+    "corridor": "walls slide past, up to a dead end",
 }
