@@ -16,7 +16,7 @@ from midge.sim.zoom import MAX_SIDE_PX, painted_wall
 FPS, FOV_DEG, SECTORS = 30, 60, 5
 LAST_GAP_M = 0.35
 NEVER_S = 1e6
-NEXT_TO = 0.1  # of a sector's width, on either side
+NEXT_TO = 0.4  # of a sector's width, on either side
 SPEED_SWING, EXPOSURE_SWING, WOBBLE_RAD = 0.3, 0.08, math.radians(1.5)
 TRUTH_DTYPE = np.dtype(
     [("frame", "<i8"), *((f"{name}_{sector}_s", "<f8") for sector in range(SECTORS) for name in ("soonest", "half"))]
