@@ -1,18 +1,16 @@
 """The `midge` command. It only parses and prints: the work is done in `midge.app` and the jobs."""
 
-import _thread
 import argparse
 import contextlib
 import importlib
 import logging
 import os
 import sys
-import threading
 from collections.abc import Sequence
 
 from midge.errors import InputError, MidgeError, is_interruption, lost_interrupt
 from midge.job import JOBS, job_named
-from midge.signals import interrupting
+from midge.signals import interrupting, repeat_soon
 
 # Besides the jobs. A name: the module here that has `add_NAME(parser)`, and what it does.
 COMMANDS = {
@@ -27,7 +25,6 @@ COMMANDS = {
     "train": ("recordings", "evolve ACT-CORNER weights on your photos"),
 }
 INTERRUPTED_STATUS = 130
-_REPEAT_DELAY_S = 0.05
 
 
 def build_parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
@@ -49,13 +46,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         import argcomplete
 
         argcomplete.autocomplete(build_parser([*JOBS, *COMMANDS]))
-    arguments = build_parser(argv[:1]).parse_args(argv)
     logging.basicConfig(format="midge: %(message)s")
     for name in ("midge", "midge.jit"):  # the second still speaks while a job warms up in silence
         logging.getLogger(name).setLevel(logging.INFO)
     sys.unraisablehook = _repeat_lost_interrupt
     try:
         with interrupting():
+            arguments = build_parser(argv[:1]).parse_args(argv)
             status: int | None = arguments.run(arguments)
         sys.stdout.flush()
         return status or 0
@@ -92,6 +89,6 @@ def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
     """Python discards a Ctrl-C that comes in a callback or a finaliser, and Numba runs many while it compiles."""
     if isinstance(lost.exc_value, KeyboardInterrupt):
         lost_interrupt.set()
-        threading.Timer(_REPEAT_DELAY_S, _thread.interrupt_main).start()
+        repeat_soon()
     else:
         sys.__unraisablehook__(lost)

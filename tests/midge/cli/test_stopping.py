@@ -162,3 +162,35 @@ sys.exit(midge.cli.main(["info", "leds.npz"]))
 def test_only_a_run_that_must_compile_says_so_and_once():
     fresh = {"env": os.environ | {"NUMBA_CACHE_DIR": "cache"}}
     assert [finish(start(command("filter"), **fresh))[1].count("compiling") for _ in range(2)] == [1, 0]
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_waits_until_llvm_has_let_go(name):
+    """Linking frees a module, and llvmlite notes that afterwards. Cut off in between, it frees the module again."""
+    script = f"""
+import signal, sys, time, llvmlite.binding as llvm, midge.cli.recordings
+detach = llvm.ModuleRef.detach
+def signalled(module):
+    llvm.ModuleRef.detach = detach
+    signal.raise_signal(signal.{name})
+    detach(module)
+def link(arguments):
+    first, second = llvm.parse_assembly(""), llvm.parse_assembly("")
+    llvm.ModuleRef.detach = signalled
+    first.link_in(second)
+    print("linked")
+    time.sleep(30)
+midge.cli.recordings._info = link
+sys.exit(midge.cli.main(["info", "leds.npz"]))
+"""
+    default = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, **default)
+    assert (run.returncode, run.stdout, run.stderr) == (130, b"linked\n", b"")
+
+
+def test_ctrl_c_while_a_command_loads(midge_cli, monkeypatch):
+    def interrupted(name):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("midge.cli.job_named", interrupted)
+    assert midge_cli(*command("markers")) == (130, "", "")
