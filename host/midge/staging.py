@@ -45,19 +45,21 @@ def refuse_inputs(path: Path, inputs: Iterable[PathLike | None]) -> None:
 class Target:
     """The name of an output. Use it in a `with` block around the run, so that a bad one is refused before the work."""
 
-    def __init__(self, name: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
-        self.name, path = name, Path(name)
+    def __init__(self, name: PathLike, inputs: Iterable[PathLike | None] = (), *, live: bool = False) -> None:
+        path = Path(name)
+        self.name, self._suffix, self._live = name, path.suffix, live  # a link's own suffix, which chose the format
         with writing(name):
             refuse_inputs(path, inputs)
             if path.is_dir():
                 raise InputError(f"{name}: is a folder; give the name of a file in it")
             self.is_stream = is_stream(path)
-            self.path = path if self.is_stream else path.resolve()  # a link stays a link
+            self.path = path
             if not self.is_stream:
+                with suppress(FileNotFoundError):
+                    os.close(os.open(path, os.O_WRONLY))  # a rename would get past a write-protected file
+                self.path = path.resolve()  # a link stays a link
                 if self.path in _claimed:
                     raise InputError(f"{name}: is named for two outputs; give each its own file")
-                if self.path.exists():
-                    self.path.open("ab").close()  # a rename would get past a write-protected file
                 tempfile.TemporaryFile(dir=self.path.parent).close()
         self._names, self._scratch = {self.path}, ExitStack()
 
@@ -69,8 +71,8 @@ class Target:
         _claimed.difference_update(self._names)
         self._scratch.close()
 
-    def draft(self, *, live: bool = False, suffix: str | None = None) -> Path | None:
-        """A new file beside the target, `out.partial.csv`. A live run takes the target's own name if it is free.
+    def draft(self, *, growing: bool = False, suffix: str | None = None) -> Path | None:
+        """A new file beside the target, `out.partial.csv`. If `growing` live, it takes the target's name when free.
 
         A stream is written in place, and has none, unless the draft is in another format and so has its own `suffix`.
         """
@@ -78,11 +80,13 @@ class Target:
             return (
                 Path(self._scratch.enter_context(tempfile.TemporaryDirectory()), f"draft{suffix}") if suffix else None
             )
-        tags = itertools.chain([""] * (live and not suffix), [".partial"], map(".partial{}".format, itertools.count(2)))
-        names = (self.path.with_name(f"{self.path.stem}{tag}{suffix or self.path.suffix}") for tag in tags)
+        tags = itertools.chain([".partial"], map(".partial{}".format, itertools.count(2)))
+        names = (self.path.with_name(f"{self.path.stem}{tag}{suffix or self._suffix}") for tag in tags)
         with writing(self.name):
-            draft = next(name for name in names if (name == self.path or name not in _claimed) and _created(name))
-            if draft != self.path and self.path.exists():
+            if growing and self._live and not suffix and _created(self.path):
+                return self.path
+            draft = next(name for name in names if name not in _claimed and _created(name))
+            if self.path.exists():
                 with suppress(PermissionError):  # FAT has no rights to copy
                     shutil.copymode(self.path, draft)
         self._names.add(draft)
@@ -91,7 +95,7 @@ class Target:
 
     def finish(self, draft: Path, *, complete: bool) -> None:
         """Only a complete draft replaces an earlier file."""
-        if complete or not (self.path.exists() or draft.suffix != self.path.suffix):
+        if complete or not (self.path.exists() or draft.suffix != self._suffix):
             with writing(self.name):
                 draft = draft.replace(self.path)
         if not complete:
@@ -104,6 +108,9 @@ class Target:
         try:
             with writing(self.name):
                 yield draft or self.path
+                if draft and self._live:  # the growing draft goes next, and a robot is switched off soon after its run
+                    with draft.open("ab") as file:
+                        os.fsync(file.fileno())
         except BaseException:
             if draft:
                 draft.unlink()

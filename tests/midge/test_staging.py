@@ -1,8 +1,10 @@
 import contextlib
 import io
 import os
+import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -107,3 +109,45 @@ def test_files_are_written_where_standard_output_is_not_a_file_as_in_a_notebook(
     with contextlib.redirect_stdout(io.StringIO()):
         write(tmp_path / "a.csv")
     assert len(midge.read(tmp_path / "a.csv").events()) == len(EVENTS)
+
+
+def test_a_fifo_that_nobody_reads_does_not_hold_ctrl_c_back(tmp_path):
+    os.mkfifo(fifo := tmp_path / "pipe.npz")
+    readers, before = [], signal.signal(signal.SIGINT, signal.default_int_handler)
+    interrupt = threading.Timer(0.5, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
+    rescue = threading.Timer(20, lambda: readers.append(fifo) or fifo.read_bytes())
+    rescue.start()
+    try:
+        with pytest.raises(KeyboardInterrupt), open_events(fifo, 240, 180):
+            interrupt.start()
+    finally:
+        rescue.cancel()
+        signal.signal(signal.SIGINT, before)
+    assert not readers
+
+
+def test_a_live_runs_zip_is_on_the_disk_before_its_draft_goes(tmp_path, monkeypatch):
+    synced, draft = [], tmp_path / "a.partial.aedat4"
+    monkeypatch.setattr(os, "fsync", lambda file: synced.append((os.fstat(file).st_ino, draft.exists())))
+    write(tmp_path / "a.npz", live=True)
+    assert ((tmp_path / "a.npz").stat().st_ino, True) in synced
+
+
+def test_a_live_csv_can_be_read_before_its_first_row(tmp_path):
+    with open_events(tmp_path / "a.csv", 240, 180, live=True):
+        assert (tmp_path / "a.csv").read_text() == "t,x,y,p\n"
+
+
+@pytest.mark.parametrize("suffix", EVENT_FORMATS)
+def test_behind_a_link_a_draft_has_the_suffix_of_its_format(tmp_path, suffix):
+    (link := tmp_path / f"link{suffix}").symlink_to("stored")
+    for count in (1, 2):
+        with pytest.raises(KeyboardInterrupt):
+            write(link, KeyboardInterrupt, EVENTS[:count])
+    assert [len(midge.read(path).events()) for path in (link, tmp_path / f"stored.partial{suffix}")] == [1, 2]
+
+
+def test_a_loop_of_links_is_refused(tmp_path):
+    (link := tmp_path / "a.csv").symlink_to("a.csv")
+    with pytest.raises(midge.InputError, match="cannot be written"):
+        write(link)

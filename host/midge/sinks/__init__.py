@@ -43,8 +43,8 @@ class Sink:
                 sys.stdout.flush()
                 self._writer = kind(sys.stdout.buffer, layout)
             else:
-                self._target = resources.enter_context(Target(out, inputs))
-                draft = self._target.draft(live=live, suffix=kind.draft_suffix)
+                self._target = resources.enter_context(Target(out, inputs, live=live))
+                draft = self._target.draft(growing=True, suffix=kind.draft_suffix)
                 try:  # appending, because /dev/stdout may be a file that the shell opened with >>
                     file = draft.open("wb") if draft else self._target.path.open("ab")
                     resources.callback(_close, file)
@@ -62,7 +62,8 @@ class Sink:
 
     def __exit__(self, error: object, *_: object) -> None:
         draft, complete = self._writer.layout.draft, False
-        with self._resources, uninterrupted() if draft else nullcontext():
+        is_file = draft and not self._target.is_stream  # a pipe may never be read, so it must not hold Ctrl-C back
+        with self._resources, uninterrupted() if is_file else nullcontext():
             try:
                 self._closing.set()
                 if self._syncer.is_alive():

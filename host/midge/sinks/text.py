@@ -48,6 +48,7 @@ class Csv(_Lines):
     def __init__(self, file: IO[bytes], layout: Layout) -> None:
         super().__init__(file, layout)
         file.write(",".join(layout.dtype.names or ()).encode() + b"\n")
+        file.flush()  # so that a file that is followed is valid from its start
 
     def _text(self, columns: list[NDArray[Any]]) -> bytes:
         comma = np.full((1, len(columns[0])), ord(","), np.uint8)
