@@ -70,7 +70,7 @@ def run(
                 _warm_up(job, source)
                 job = kind(setup._replace(board=connected), **options)
         listeners = [*_autopilots(outputs.steering, job, source, stack), *filter(None, [outputs.listener])]
-        if outputs.view_port is not None or outputs.report:
+        if outputs.view_port is not None or outputs.report is not None:
             listeners.append(_viewer(outputs, job, source, connected, stack))
 
         def deliver(item: Any, results: Results) -> None:

@@ -25,7 +25,7 @@ def add_info(parser: argparse.ArgumentParser) -> None:
 def _info(arguments: argparse.Namespace) -> None:
     from midge.app.info import info
 
-    if arguments.plot:
+    if arguments.plot is not None:
         from midge.app.plot import plot_info
 
         facts = plot_info(open_source(arguments), arguments.plot, roi=arguments.roi, progress=progress)

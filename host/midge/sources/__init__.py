@@ -54,7 +54,7 @@ def read(
     `size` is the event sensor's (width, height), and `resize` the one to scale frames to. `start_us` is included
     and `end_us` is not; both are on the source's own clock. `columns` (such as "x,y,p,t") and `time_unit`
     (s, ms, us or ns) settle what a text file or a bare array leaves open, and `topic` what a ROS bag does. `fps`
-    gives a file's frames their times. `realtime` plays a file as if it were live. `biases` are an event camera's.
+    gives frames their times. `realtime` plays a file as if it were live. `biases` are an event camera's.
     """
     device, colon, address = os.fspath(path).partition(":")
     is_device = bool(colon) and device.lower() in DEVICES
@@ -80,9 +80,9 @@ def read(
         if size is None and source.size is not None:
             check_sensor(*source.size)
     kind = DeviceRecording if is_device else Replay if realtime else Recording
-    source = _at_rate(source, fps) if fps and not is_device else source
+    source = _at_rate(source, fps) if fps else source
     recording = kind(path, source, size, resize, start_us, end_us, hints.meter)
-    recording.options_read = [*getattr(module, "OPTIONS", ()), *(() if is_device else ("fps", "realtime"))]
+    recording.options_read = [*getattr(module, "OPTIONS", ()), "fps", *["realtime"] * (not is_device)]
     return recording
 
 

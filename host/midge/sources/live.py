@@ -138,7 +138,7 @@ class Replay(LiveRecording):
     def _windowed_frames(self) -> Iterator[Frame]:
         for count, frame in enumerate(super()._windowed_frames()):
             if frame.t_us is None:
-                raise InputError(f"{self.path}: images have no times, so --realtime needs their rate; give --fps N")
+                raise InputError(f"{self.path}: images have no times, and playing them needs their rate; give --fps N")
             if not count:
                 self._set_clock(frame.t_us)
             self._wait_for(frame.t_us)

@@ -1,5 +1,8 @@
 """A flag that would do nothing is refused, by name."""
 
+import json
+
+import numpy as np
 import pytest
 
 from tests.midge.cli.jobs import plug_in
@@ -49,3 +52,16 @@ def test_it_is_refused(midge_cli, workplace, monkeypatch, words, flag):
 def test_where_it_counts_it_is_taken(midge_cli, workplace, monkeypatch, words):
     plug_in(monkeypatch, [])
     assert midge_cli(*words.split())[0] == 0
+
+
+@pytest.mark.parametrize("words", ["filter leds.npz --report=", "info leds.npz --plot="])
+def test_an_empty_name_is_not_taken_for_no_flag(midge_cli, workplace, words):
+    status, _, error = midge_cli(*words.split())
+    assert status == 2 and "end its name in" in error
+
+
+def test_a_rate_times_a_webcams_frames(midge_cli, monkeypatch):
+    frames = [(None, np.zeros((48, 64), np.uint8))] * 3
+    monkeypatch.setattr("midge.sources.devices.webcam._pictures", lambda number: iter(frames))
+    status, out, _ = midge_cli("info", "webcam:0", "--fps", "20", "--json")
+    assert (status, json.loads(out)["duration_us"]) == (0, 100_000)
