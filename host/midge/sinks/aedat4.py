@@ -23,6 +23,7 @@ from midge.imu import to_readings
 from midge.signals import uninterrupted
 from midge.sinks.writer import Layout, Writer
 from midge.sources.base import MAX_PACKET_EVENTS, Size
+from midge.sources.pixels import to_grey
 from midge.staging import Target, WriteError
 
 _SIGNATURE = b"#!AER-DAT4.0\r\n"
@@ -173,6 +174,8 @@ class Aedat4(Writer):
         while self._picture is not None and self._picture[0] <= until_us:
             frame_us, pixels = self._picture
             self._check_time(frame_us)
+            if pixels.dtype.kind != "u" or pixels.itemsize > 2:  # such as a TIFF of floats
+                pixels = to_grey(pixels, None)
             height, width, channels = np.atleast_3d(pixels).shape
             opencv_type = 8 * (channels - 1) + 2 * (pixels.itemsize == 2)
             fields = dict.fromkeys(range(5), ("<i8", frame_us)) | {

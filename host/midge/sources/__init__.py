@@ -3,7 +3,7 @@
 import dataclasses
 import importlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -98,11 +98,10 @@ def in_memory(name: str, content: Events | Sequence[Picture], size: Size = (MAX_
 
 
 def _at_rate(source: Source, fps: float) -> Source:
-    if (pictures := source.pictures) is None:
-        return source
-    return dataclasses.replace(
-        source, pictures=lambda: ((round(index * 1e6 / fps), pixels) for index, (_, pixels) in enumerate(pictures()))
-    )
+    def timed(pictures: Callable[[], Iterator[Picture]] | None) -> Callable[[], Iterator[Picture]] | None:
+        return pictures and (lambda: ((round(n * 1e6 / fps), pixels) for n, (_, pixels) in enumerate(pictures())))
+
+    return dataclasses.replace(source, pictures=timed(source.pictures), coloured=timed(source.coloured))
 
 
 def _format_of(path: Path) -> str:

@@ -57,6 +57,7 @@ class Source:
     size: Size | None = None  # of the event sensor, if the file states it
     packets: Callable[[], Iterator[Events]] | None = None
     pictures: Callable[[], Iterator[Picture]] | None = None
+    coloured: Callable[[], Iterator[Picture]] | None = None  # for a copy, where `pictures` decodes straight to grey
     wrap_us: int | None = None  # the period of the events' stamps
     checks_bounds: bool = False  # the decoder itself refuses events outside `size`
     imu: Callable[[], Iterator[Imu]] | None = None  # None if the file holds no inertial samples

@@ -318,12 +318,13 @@ class Recording:
                 "and a time with a unit, such as 1.5s, counts from there",
             )
 
-    def _stored_pictures(self) -> Iterator[Picture]:
-        assert self._source.pictures
-        return self._guarded(map(_checked_picture, self._source.pictures()))
+    def _stored_pictures(self, coloured: bool = False) -> Iterator[Picture]:
+        pictures = (coloured and self._source.coloured) or self._source.pictures
+        assert pictures
+        return self._guarded(map(_checked_picture, pictures()))
 
     def _mended_pictures(self, as_stored: bool) -> Iterator[Picture]:
-        pictures = self._stored_pictures()
+        pictures = self._stored_pictures(coloured=as_stored)
         if not as_stored:  # grey first, because the Clock may hold some back
             pictures = ((t_us, to_grey(pixels, self.resize)) for t_us, pixels in pictures)
         for first in pictures:

@@ -2,12 +2,14 @@ import itertools
 import subprocess
 import sys
 
+import cv2
 import dv_processing as dv
 import numpy as np
 import pytest
 
 import midge
 from tests.midge.sources import samples
+from tests.midge.sources.bag_writer import EPOCH_US, Bag
 
 EVENTS = samples.random_events(30_000)
 
@@ -111,3 +113,28 @@ def test_real_recordings_keep_their_gyro(shared, tmp_path, name):
         np.array_equal(ours["t"], theirs["t"])
         and midge.info(tmp_path / "b.aedat4")["frames"] == midge.info(source)["frames"]
     )
+
+
+@pytest.mark.parametrize("encoding", ["bgr8", "rgb8", "rgba8", "mono16", "bayer_rggb8", "yuyv", "png", "tiff"])
+def test_a_bags_frames_keep_their_colours_and_depth(tmp_path, encoding):
+    bgr = np.full((6, 8, 3), (10, 100, 200), np.uint8)
+    deep = np.arange(1000, 1048, dtype=">u2").reshape(6, 8)
+    stored, expected = {
+        "rgb8": (bgr[..., ::-1].copy(), bgr),
+        "rgba8": (cv2.cvtColor(bgr, cv2.COLOR_BGR2RGBA), bgr),
+        "mono16": (deep, deep),
+        "bayer_rggb8": (np.tile(np.uint8([[200, 100], [100, 10]]), (3, 4)), bgr),
+        "yuyv": (cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_YUY2), bgr),
+        "tiff": (np.ones((6, 8), np.float32), np.full((6, 8), 255)),
+    }.get(encoding, (bgr, bgr))
+    bag = Bag(tmp_path, "bag")
+    bag.events(samples.random_events(start_us=EPOCH_US), "array")
+    if encoding in ("png", "tiff"):
+        data = cv2.imencode(f".{encoding}", stored)[1].ravel()
+        bag.add("/cam/image/compressed", "sensor_msgs/msg/CompressedImage", EPOCH_US, encoding, data)
+    else:
+        bag.image("/cam/image", EPOCH_US, encoding, stored)
+    midge.convert(bag.close(), out := tmp_path / "b.aedat4")
+    ((t_us, ours),), theirs = midge.read(out).pictures(), dv.io.MonoCameraRecording(str(out)).getNextFrame().image
+    assert t_us == EPOCH_US and np.array_equal(ours, theirs)
+    np.testing.assert_allclose(ours.astype(int), expected, atol=2 * (encoding == "yuyv"))

@@ -57,10 +57,12 @@ def _images(files: Sequence[Path], meter: Meter) -> Iterator[Picture]:
         yield None, decode(np.frombuffer(file.read_bytes(), np.uint8), file.name)
 
 
-def decode(data: NDArray[np.uint8], name: str) -> NDArray[Any]:
+def decode(data: NDArray[np.uint8], name: str, coloured: bool = False) -> NDArray[Any]:
     try:
         with silenced():
-            pixels = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH)
+            pixels = cv2.imdecode(
+                data, (cv2.IMREAD_ANYCOLOR if coloured else cv2.IMREAD_GRAYSCALE) | cv2.IMREAD_ANYDEPTH
+            )
     except cv2.error as error:
         if "CV_IO_MAX_IMAGE" in str(error):
             raise InputError(f"{name} is over {MAX_FRAME_SIDE_PX} pixels a side; scale it down") from None

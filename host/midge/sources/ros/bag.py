@@ -126,10 +126,10 @@ class _Camera:
             else:
                 yield from _joined(map(ros_messages.event_array, messages))
 
-    def pictures(self, topic: str) -> Iterator[Picture]:
+    def pictures(self, topic: str, *, coloured: bool = False) -> Iterator[Picture]:
         with _parsing():
             for message in self._bag.messages(topic):
-                yield message.t_us + self._shift_us, _IMAGE_READERS[self._bag.types[topic]](message)[1]
+                yield message.t_us + self._shift_us, _IMAGE_READERS[self._bag.types[topic]](message, coloured)[1]
 
     def imu(self, topic: str) -> Iterator[Imu]:
         rows = map(ros_messages.imu, self._bag.messages(topic, metered=False))
@@ -164,6 +164,7 @@ def open_file(path: Path, hints: Hints) -> Source:
         camera.size,
         camera.packets if topic in event_topics else None,
         (lambda: camera.pictures(image_topic)) if image_topic else None,
+        coloured=(lambda: camera.pictures(image_topic, coloured=True)) if image_topic else None,
         imu=(lambda: camera.imu(imu_topics[0])) if imu_topics else None,
         files=bag.files,
         unread=lambda: [
@@ -197,7 +198,7 @@ def _usable_images(bag: _Bag, topics: Sequence[str]) -> str | None:
     """The first that holds pictures, and not, say, depths."""
     for topic in topics:
         with suppress(InputError):
-            _IMAGE_READERS[bag.types[topic]](next(bag.messages(topic)))
+            _IMAGE_READERS[bag.types[topic]](next(bag.messages(topic)), False)
             if len(topics) > 1:
                 log.info("the bag's frames are those of %s; --topic chooses others", topic)
             return topic

@@ -20,17 +20,17 @@ _EVENT_FIELDS = {"names": ["x", "y", "s", "ns", "p"], "formats": ["<u2", "<u2", 
 _ROS1_EVENT = np.dtype(_EVENT_FIELDS)  # type: ignore[call-overload]
 # CDR aligns each field, so every x but the first follows the polarity before it, and two bytes of padding follow y.
 _CDR_EVENT = np.dtype(_EVENT_FIELDS | {"offsets": [0, 2, 6, 10, 14], "itemsize": 16})  # type: ignore[call-overload]
-# An image encoding's bytes a sample, samples a pixel, and the OpenCV conversion that it needs.
+# An image encoding's bytes a sample, samples a pixel, and its OpenCV conversion to GRAY or BGR.
 _IMAGE_ENCODINGS = {
     **dict.fromkeys(("mono8", "8UC1"), (1, 1, "")),
     **dict.fromkeys(("mono16", "16UC1"), (2, 1, "")),
-    **dict.fromkeys(("bgr8", "8UC3"), (1, 3, "BGR2GRAY")),
-    **dict.fromkeys(("bgra8", "8UC4"), (1, 4, "BGRA2GRAY")),
-    **dict.fromkeys(("yuv422", "uyvy"), (1, 2, "YUV2GRAY_UYVY")),
-    **dict.fromkeys(("yuv422_yuy2", "yuyv"), (1, 2, "YUV2GRAY_YUY2")),
-    **{f"bayer_{order}8": (1, 1, f"Bayer{order.upper()}2GRAY") for order in ("rggb", "bggr", "gbrg", "grbg")},
-    "rgb8": (1, 3, "RGB2GRAY"),
-    "rgba8": (1, 4, "RGBA2GRAY"),
+    **dict.fromkeys(("bgr8", "8UC3"), (1, 3, "BGR2{}")),
+    **dict.fromkeys(("bgra8", "8UC4"), (1, 4, "BGRA2{}")),
+    **dict.fromkeys(("yuv422", "uyvy"), (1, 2, "YUV2{}_UYVY")),
+    **dict.fromkeys(("yuv422_yuy2", "yuyv"), (1, 2, "YUV2{}_YUY2")),
+    **{f"bayer_{order}8": (1, 1, f"Bayer{order.upper()}2{{}}") for order in ("rggb", "bggr", "gbrg", "grbg")},
+    "rgb8": (1, 3, "RGB2{}"),
+    "rgba8": (1, 4, "RGBA2{}"),
 }
 _EVT3_BLOCK_BYTES = 1 << 18
 _MONO = np.dtype([("ns", "<u4"), ("x", "<u2"), ("y_and_p", "<u2")])
@@ -103,7 +103,7 @@ def event_array(message: Message) -> Events:
     return from_columns(stored["s"] * np.int64(10**6) + _to_us(stored["ns"]), *(stored[name] for name in "xyp"))
 
 
-def image(message: Message) -> Picture:
+def image(message: Message, coloured: bool) -> Picture:
     """sensor_msgs/Image."""
     import cv2
 
@@ -116,15 +116,17 @@ def image(message: Message) -> Picture:
     pixels: NDArray[Any] = rows.copy().view(f"{order}u{depth}").reshape(height, width, channels)
     if not pixels.size:
         raise ValueError("an image is empty")
-    return message.t_us, cv2.cvtColor(pixels, getattr(cv2, f"COLOR_{conversion}")) if conversion else pixels[..., 0]
+    if (conversion := conversion.format("BGR" if coloured else "GRAY")) in ("", "BGR2BGR"):
+        return message.t_us, pixels if conversion else pixels[..., 0]
+    return message.t_us, cv2.cvtColor(pixels, getattr(cv2, f"COLOR_{conversion}"))
 
 
-def compressed_image(message: Message) -> Picture:
+def compressed_image(message: Message, coloured: bool) -> Picture:
     """sensor_msgs/CompressedImage."""
     from midge.sources.formats.pictures import decode
 
     image_format = message.text()
-    return message.t_us, decode(np.frombuffer(message.sequence(), np.uint8), image_format)
+    return message.t_us, decode(np.frombuffer(message.sequence(), np.uint8), image_format, coloured)
 
 
 def imu(message: Message) -> tuple[Any, ...]:
