@@ -1,6 +1,7 @@
 """Vision for small robots. Names load on first use, so that `import midge` and `midge --help` are instant."""
 
 import importlib
+import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -45,55 +46,16 @@ if TYPE_CHECKING:
     from midge.ttc.estimator import TimeToContact as TimeToContact
     from midge.viewer import Viewer as Viewer
 
-_HOMES = {
-    "Autopilot": "autopilot.steering",
-    "Viewer": "viewer",
-    "TimeToContact": "ttc.estimator",
-    "connect": "board.link",
-    "verify": "app.verify",
-    "Board": "board.link",
-    "Camera": "camera",
-    "read_camera": "camera",
-    "demo": "app.demo",
-    "EventStatistics": "app.statistics",
-    "plot_info": "app.plot",
-    "PoseEstimator": "markers.pose.estimator",
-    "Led": "led.leds",
-    "led_codes": "led.book_files",
-    "led_off": "led.programming",
-    "led_program": "led.programming",
-    "led_show": "led.programming",
-    "train": "corners.training",
-    "CornerFinder": "corners.finder",
-    "find_corners": "corners.finder",
-    "Marker": "codes",
-    "code_book": "codes",
-    "read_codes": "codes",
-    "MarkerTracker": "markers.tracker",
-    "IntruderMonitor": "intruders.monitor",
-    "CornerEventDetector": "intruders.features",
-    "FeatureTracker": "intruders.features",
-    "LabelingFilter": "labeling.filter",
-    "BoardError": "errors",
-    "EVENT_DTYPE": "events",
-    "Frame": "sources",
-    "InputError": "errors",
-    "MidgeError": "errors",
-    "MismatchError": "errors",
-    "Recording": "sources",
-    "convert": "app.convert",
-    "doctor": "app.doctor",
-    "flash": "board.flashing",
-    "info": "app.info",
-    "read": "sources",
-}
+# The imports above are the one list of names. Type checkers follow them, and here they are read as text.
+with open(__file__, encoding="utf-8") as _source:  # noqa: PTH123 (pathlib is slow to load)
+    _HOMES = {name: home for home, name in re.findall(r"^    from (\S+) import (\w+) as", _source.read(), re.MULTILINE)}
 __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'midge' has no attribute {name!r}")
-    globals()[name] = getattr(importlib.import_module(f"midge.{_HOMES[name]}"), name)
+    globals()[name] = getattr(importlib.import_module(_HOMES[name]), name)
     return globals()[name]
 
 

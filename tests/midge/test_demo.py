@@ -1,3 +1,6 @@
+import ast
+import inspect
+
 import midge
 
 
@@ -14,3 +17,5 @@ def test_the_demo_scores_every_job_through_the_virtual_board(midge_cli, tmp_path
 
 def test_every_public_name_loads():
     assert all(getattr(midge, name) is not None for name in midge.__all__)
+    imports = [node for node in ast.walk(ast.parse(inspect.getsource(midge))) if isinstance(node, ast.ImportFrom)]
+    assert midge.__all__ == [each.name for node in imports for each in node.names if each.asname]
