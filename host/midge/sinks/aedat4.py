@@ -23,12 +23,11 @@ from midge.imu import to_readings
 from midge.signals import uninterrupted
 from midge.sinks.writer import Layout, Writer
 from midge.sources.base import MAX_PACKET_EVENTS, Size
+from midge.sources.formats.aedat4 import SIGNATURE, STORED_EVENT
 from midge.sources.pixels import to_grey
 from midge.staging import Target, WriteError
 
-_SIGNATURE = b"#!AER-DAT4.0\r\n"
 _EVENTS, _FRAMES, _IMU = ("events", "EVTS"), ("frames", "FRME"), ("imu", "IMUS")  # a stream's name and type
-_STORED_EVENT = np.dtype({"names": ["event"], "formats": [f"V{EVENT_DTYPE.itemsize}"], "itemsize": 16})
 _STORED_FIELDS = np.dtype({"names": list("txyp"), "formats": [EVENT_DTYPE[name] for name in "txyp"], "itemsize": 16})
 _ENTRY = np.dtype([(name, "<i8") for name in ("offset", "stream_and_size", "count", "first_us", "last_us")])
 
@@ -103,7 +102,7 @@ class Aedat4(Writer):
             self._streams[_IMU], self._imu = None, rest.imu()
         self._picture: Any = next(self._pictures, None)
         self._samples = next(self._imu, None)
-        self._waiting, self._waiting_count = np.zeros(MAX_PACKET_EVENTS, _STORED_EVENT), 0
+        self._waiting, self._waiting_count = np.zeros(MAX_PACKET_EVENTS, STORED_EVENT), 0
         self._index = bytearray()
         self._whole_bytes = file.write(self._header(-1))
         file.flush()
@@ -111,7 +110,7 @@ class Aedat4(Writer):
     def write(self, rows: Events) -> None:
         self._check_time(rows["t"].item(0))
         self._write_rest(rows["t"].item(-1))
-        rest = rows.view(_STORED_EVENT["event"])
+        rest = rows.view(STORED_EVENT["event"])
         while len(rest):
             taken, rest = np.split(rest, [MAX_PACKET_EVENTS - self._waiting_count])
             self._waiting["event"][self._waiting_count :][: len(taken)] = taken
@@ -147,7 +146,7 @@ class Aedat4(Writer):
     def _header(self, index_position: int) -> bytes:
         text = _description(self._streams, "LZ4" if self._compressed else "NONE")
         fields = {0: ("<i4", self._compressed), 1: ("<i8", index_position)}
-        return _SIGNATURE + _flatbuffer("IOHE", fields, 2, len(text), text)
+        return SIGNATURE + _flatbuffer("IOHE", fields, 2, len(text), text)
 
     def _packed(self, data: bytes) -> Any:
         return cramjam.lz4.compress(data, level=0) if self._compressed else data

@@ -78,14 +78,14 @@ def damaged(what: str, detail: object = None) -> InputError:
 
 
 @contextmanager
-def damaged_on(what: str, *errors: type[Exception]) -> Iterator[None]:
-    """Turn a parser's own `errors` into the one message."""
+def damaged_on(what: str, *errors: type[Exception], quoted: bool = False) -> Iterator[None]:
+    """Turn a parser's own `errors` into the one message. They are `quoted` there if they say anything to a user."""
     try:
         yield
-    except InputError:
+    except (InputError, PermissionError):
         raise
-    except errors:
-        raise damaged(what) from None
+    except errors as error:
+        raise damaged(what, quoted and error) from None
 
 
 @contextmanager

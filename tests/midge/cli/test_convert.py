@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import midge
+from midge.sinks import open_events
 from tests.midge.sources import samples
 from tests.midge.sources.bag_writer import EPOCH_US, Bag
 
@@ -138,3 +139,15 @@ def test_a_bags_frames_keep_their_colours_and_depth(tmp_path, encoding):
     ((t_us, ours),), theirs = midge.read(out).pictures(), dv.io.MonoCameraRecording(str(out)).getNextFrame().image
     assert t_us == EPOCH_US and np.array_equal(ours, theirs)
     np.testing.assert_allclose(ours.astype(int), expected, atol=2 * (encoding == "yuyv"))
+
+
+def test_the_events_before_a_damaged_packet_are_kept(midge_cli, tmp_path):
+    with open_events(source := tmp_path / "a.aedat4", 240, 180) as sink:
+        for part in (EVENTS[:100], EVENTS[100:200]):
+            sink.write(part)
+            sink._writer.sync()
+    before, frame, after = source.read_bytes().split(lz4_magic := b"\x04\x22\x4d\x18", 2)
+    source.write_bytes(before + lz4_magic + frame + b"junk" + after)
+    status, _, error = midge_cli("convert", source, tmp_path / "b.npz")
+    assert status == 2 and "damaged" in error
+    assert np.array_equal(midge.read(tmp_path / "b.npz").events(), EVENTS[:100])

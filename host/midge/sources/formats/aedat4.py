@@ -19,14 +19,14 @@ from midge.errors import InputError
 from midge.events import EVENT_DTYPE, Events
 from midge.imu import Imu, from_readings
 from midge.sources.base import MAX_PACKET_EVENTS, CutShortError, Hints, Meter, Picture, Source, damaged_on
-from midge.sources.formats.binary import Decompressor, check_stored_packet
+from midge.sources.formats.binary import Decompressor, check_stored_packet, gathered
 
-_SIGNATURE = b"#!AER-DAT4.0\r\n"
+SIGNATURE = b"#!AER-DAT4.0\r\n"
 _MAX_HEADER_BYTES = 1 << 24
 _PACKET_HEADER = struct.Struct("<iI")  # stream, length
 _CODECS = [None, cramjam.lz4, cramjam.lz4, cramjam.zstd, cramjam.zstd]
 # A stored event is EVENT_DTYPE's bytes, padded to 16.
-_STORED_EVENT = np.dtype({"names": ["event"], "formats": [f"V{EVENT_DTYPE.itemsize}"], "itemsize": 16})
+STORED_EVENT = np.dtype({"names": ["event"], "formats": [f"V{EVENT_DTYPE.itemsize}"], "itemsize": 16})
 _PIXEL_TYPES = {0: "u1", 2: "<u2"}  # by the low three bits of an OpenCV type code
 
 # Field numbers in the format's schemas.
@@ -116,7 +116,7 @@ def _parsing() -> AbstractContextManager[None]:
 
 def open_file(path: Path, hints: Hints) -> Source:
     with _parsing(), path.open("rb") as file:
-        if file.read(len(_SIGNATURE)) != _SIGNATURE:
+        if file.read(len(SIGNATURE)) != SIGNATURE:
             raise ValueError
         prefix = file.read(4)
         header = _Table(prefix + file.read(min(struct.unpack("<I", prefix)[0], _MAX_HEADER_BYTES)))
@@ -156,23 +156,10 @@ def _first_stream(description: ElementTree.Element, kind: str) -> dict[str, str]
 
 
 def _packets(container: _Container, stream: int) -> Iterator[Events]:
-    """Stored packets can be a few events long; joining them spreads the cost of each later step."""
-    stored = bytearray()
-    try:
-        with _parsing():
-            for table in container.tables(stream):
-                stored += table.vector(_PACKET_ELEMENTS, _STORED_EVENT.itemsize)
-                if len(stored) >= MAX_PACKET_EVENTS // 4 * _STORED_EVENT.itemsize:
-                    yield _unpadded(stored)
-                    stored = bytearray()
-    except CutShortError:
-        yield _unpadded(stored)
-        raise
-    yield _unpadded(stored)
-
-
-def _unpadded(stored: bytearray) -> Events:
-    return np.frombuffer(stored, _STORED_EVENT)["event"].copy().view(EVENT_DTYPE)
+    parts = (table.vector(_PACKET_ELEMENTS, STORED_EVENT.itemsize) for table in container.tables(stream))
+    with _parsing():
+        for block in gathered(parts, MAX_PACKET_EVENTS // 4 * STORED_EVENT.itemsize):
+            yield np.frombuffer(block, STORED_EVENT)["event"].copy().view(EVENT_DTYPE)
 
 
 def _pictures(container: _Container, stream: int) -> Iterator[Picture]:

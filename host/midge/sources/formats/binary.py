@@ -1,7 +1,7 @@
 """The parts of binary files, read in bounded memory whatever a file claims: text headers, records and packets."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -54,6 +54,21 @@ def read_records(path: Path, offset_bytes: int, dtype: DTypeLike, count: int, me
             yield np.frombuffer(data, dtype, len(data) // record_bytes)
             if len(data) % record_bytes:
                 raise CutShortError
+
+
+def gathered(parts: Iterable[memoryview], least_bytes: int) -> Iterator[bytearray]:
+    """Stored packets can be a few events long; joining them spreads the cost of each later step."""
+    block = bytearray()
+    try:
+        for part in parts:
+            block += part
+            if len(block) >= least_bytes:
+                yield block
+                block = bytearray()
+    except Exception:  # what came before the damage is good
+        yield block
+        raise
+    yield block
 
 
 def check_stored_packet(size_bytes: int) -> None:

@@ -3,24 +3,20 @@
 import os
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 
 import faery
 
 from midge.events import EVENT_DTYPE, Events
-from midge.sources.base import CutShortError, Hints, Meter, Source, damaged
+from midge.sources.base import CutShortError, Hints, Meter, Source, damaged_on
 
 _ADDRESS = struct.Struct("<HH")  # the last bytes of every event: x, and y from the bottom
 
 
-@contextmanager
-def _decoding() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # faery raises the bare class
-        raise damaged("an Event Stream file of DVS or ATIS events", error) from None
+def _decoding() -> AbstractContextManager[None]:
+    return damaged_on("an Event Stream file of DVS or ATIS events", Exception, quoted=True)  # faery raises that class
 
 
 def open_file(path: Path, hints: Hints) -> Source:

@@ -9,7 +9,7 @@ from typing import Any
 from midge import extras
 from midge.errors import InputError
 from midge.events import Events
-from midge.sources.base import MAX_PACKET_EVENTS, Hints, Meter, Source, damaged
+from midge.sources.base import MAX_PACKET_EVENTS, Hints, Meter, Source, damaged_on
 from midge.sources.formats.columns import Timescale, match_names, roles_by_name
 
 OPTIONS = ("time_unit",)  # of `midge.read`, that this format uses
@@ -22,14 +22,12 @@ _MAX_CHUNK_BYTES = (1 << 32) - 1  # HDF5's own limit
 def _opened(path: Path) -> Iterator[Any]:
     h5py = extras.require("h5py", "hdf5", "an HDF5 file")
     extras.require("hdf5plugin", "hdf5", "an HDF5 file")  # registers Blosc
-    try:
+    with (
+        damaged_on("an HDF5 file", OSError, KeyError, RuntimeError, TypeError, ValueError, quoted=True),
         # Each column keeps its latest chunk, whatever its size, so that none is unpacked twice.
-        with h5py.File(path, "r", rdcc_nslots=1, rdcc_nbytes=_MAX_CHUNK_BYTES) as file:
-            yield file
-    except InputError:
-        raise
-    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
-        raise damaged("an HDF5 file", error) from None
+        h5py.File(path, "r", rdcc_nslots=1, rdcc_nbytes=_MAX_CHUNK_BYTES) as file,
+    ):
+        yield file
 
 
 def open_file(path: Path, hints: Hints) -> Source:

@@ -5,9 +5,9 @@ import posixpath
 import weakref
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,8 @@ from midge import extras
 from midge.errors import InputError
 from midge.events import EVENT_DTYPE, Events
 from midge.imu import IMU_DTYPE, Imu, to_camera_axes
-from midge.sources.base import MAX_PACKET_EVENTS, Hints, Meter, Picture, Source, damaged
+from midge.sources.base import MAX_PACKET_EVENTS, Hints, Meter, Picture, Source, damaged_on
+from midge.sources.formats.binary import gathered
 from midge.sources.ros import cut_bag
 from midge.sources.ros import messages as ros_messages
 from midge.sources.ros.messages import DECODERS, Message
@@ -35,14 +36,9 @@ _IMU_PACKET_SAMPLES = 1024
 _SAME_CLOCK_US = 1_000_000  # an event this near its message's stamp is in ROS time
 
 
-@contextmanager
-def _parsing() -> Iterator[None]:
-    try:
-        yield
-    except (InputError, PermissionError):
-        raise
-    except Exception as error:  # rosbags passes on whatever SQLite, YAML and each decompressor raise
-        raise damaged("a ROS bag", error) from None
+def _parsing() -> AbstractContextManager[None]:
+    """rosbags passes on whatever SQLite, YAML and each decompressor raise."""
+    return damaged_on("a ROS bag", Exception, quoted=True)
 
 
 class _Bag:
@@ -206,11 +202,5 @@ def _usable_images(bag: _Bag, topics: Sequence[str]) -> str | None:
 
 
 def _joined(packets: Iterator[Events]) -> Iterator[Events]:
-    """Messages can be a few events long; joining them spreads the cost of each later step."""
-    joined = bytearray()
-    for packet in chain(packets, [None]):
-        if packet is not None:
-            joined += packet.view(np.uint8).data
-        if packet is None or len(joined) >= MAX_PACKET_EVENTS // 4 * EVENT_DTYPE.itemsize:
-            yield np.frombuffer(joined, EVENT_DTYPE)
-            joined = bytearray()
+    blocks = gathered((packet.view(np.uint8).data for packet in packets), MAX_PACKET_EVENTS // 4 * EVENT_DTYPE.itemsize)
+    return (np.frombuffer(block, EVENT_DTYPE) for block in blocks)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from midge.errors import InputError
 from midge.events import Events, from_columns
 from midge.sources.base import Picture, Size
+from midge.sources.formats.binary import gathered
 
 _CDR_LITTLE_ENDIAN = b"\x00\x01"
 _CDR_PREFIX_BYTES = 4
@@ -139,16 +140,8 @@ def _evt3(packets: Iterable[EventPacket]) -> Iterator[Events]:
     """One stream, cut anywhere. The time base means nothing."""
     from midge.sources.formats import evt3  # loads Numba
 
-    def blocks() -> Iterator[NDArray[np.uint16]]:
-        block = bytearray()
-        for packet in packets:
-            block += packet.payload
-            if len(block) >= _EVT3_BLOCK_BYTES:
-                yield np.frombuffer(bytes(block), "<u2")
-                block.clear()
-        yield np.frombuffer(bytes(block), "<u2")
-
-    return evt3.decode(evt3.from_first_time(blocks()), 0)
+    blocks = gathered((packet.payload for packet in packets), _EVT3_BLOCK_BYTES)
+    return evt3.decode(evt3.from_first_time(np.frombuffer(bytes(block), "<u2") for block in blocks), 0)
 
 
 def _mono(packets: Iterable[EventPacket]) -> Iterator[Events]:
