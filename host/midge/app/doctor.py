@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import mpy_cross
 import serial
 
-from midge.board.files import BoardFiles
+from midge.board.files import BoardFiles, Startup
 from midge.board.interpreter import MPY_FORMAT, read_interpreter
 from midge.board.ports import describe, find_port, open_port, usb_ports
 from midge.board.repl import Repl, raw_repl, require_firmware
-from midge.board.startup import Startup
 from midge.board.uf2 import boot_drives
 from midge.errors import BoardError, MidgeError
 from midge.extras import MissingExtraError

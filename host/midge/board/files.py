@@ -8,8 +8,9 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
-from midge.board.repl import Repl
+from midge.board.repl import SERVE, Repl
 from midge.errors import BoardError
 
 log = logging.getLogger(__name__)
@@ -183,3 +184,22 @@ class BoardFiles:
         kept = next(name for name in names if self._size(name) is None)
         self._repl.run(f"os.rename({path!r}, {kept!r})")
         return kept
+
+
+class Startup(NamedTuple):
+    """What midge's main.py starts: the firmware, the marker, or both, in whichever order they were installed."""
+
+    firmware: bool = False
+    marker: bool = False
+
+    @classmethod
+    def of(cls, files: BoardFiles) -> "Startup":
+        """Neither, if main.py is the user's."""
+        program = files.main_program() or ""
+        return cls("midge_board" in program, "midge_marker" in program)
+
+    @property
+    def program(self) -> str:
+        if self.firmware and self.marker:
+            return "import midge_board, midge_marker; midge_marker.run(midge_board.serve)\n"
+        return "import midge_marker; midge_marker.run()\n" if self.marker else f"{SERVE}\n"

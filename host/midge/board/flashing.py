@@ -4,12 +4,11 @@ import logging
 from dataclasses import dataclass
 
 from midge.board.bundle import SEAL, bundle
-from midge.board.files import BoardFiles, Changes
+from midge.board.files import BoardFiles, Changes, Startup
 from midge.board.interpreter import Interpreter, read_interpreter
 from midge.board.link import attach
 from midge.board.ports import find_port, open_port
 from midge.board.repl import BoardCodeError, Repl, raw_repl
-from midge.board.startup import Startup
 from midge.compiler import builds_for
 from midge.errors import BoardError, InputError
 

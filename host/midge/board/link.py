@@ -168,7 +168,3 @@ def connect(board: str = "auto") -> Board:
                 log.info("started the firmware on %s. To run a program of your own there, reset it", connected.port)
         connected.resources = resources.pop_all()
         return connected
-
-
-def connect_if(board: str | Board | None) -> contextlib.AbstractContextManager[Board | None]:
-    return connect(board) if isinstance(board, str) else board or contextlib.nullcontext()

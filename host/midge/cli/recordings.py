@@ -86,15 +86,8 @@ def _train(arguments: argparse.Namespace) -> None:
 
     names = (f"weights-{number}.json" if number > 1 else "weights.json" for number in itertools.count(1))
     out = arguments.out or next(name for name in names if not os.path.lexists(name))
-    training = train(
-        arguments.photos,
-        out,
-        seed=arguments.seed,
-        generations=arguments.generations,
-        islands=arguments.islands,
-        particles=arguments.particles,
-        progress=progress,
-    )
+    settings = {name: getattr(arguments, name) for name in ("seed", "generations", "islands", "particles")}
+    training = train(arguments.photos, out, progress=progress, **settings)
     print(f"Corner quality on these {training.photos:,} photos, where 0 is random places and 1 is Harris's best:")
     print(f"  {training.quality:.3f} with the new weights, {training.shipped_quality:.3f} with midge's own")
     print(f"Use them with --weights {out}")

@@ -7,11 +7,10 @@ import operator
 from collections.abc import Iterable, Iterator
 
 from midge.board.bundle import package_files
-from midge.board.files import BoardFiles
+from midge.board.files import BoardFiles, Startup
 from midge.board.interpreter import read_interpreter
 from midge.board.ports import find_port, open_port
 from midge.board.repl import BoardCodeError, Repl, raw_repl
-from midge.board.startup import Startup
 from midge.errors import BoardError, InputError
 from midge.led.leds import Led, as_pin
 

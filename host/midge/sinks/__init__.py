@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -17,7 +17,6 @@ from midge.errors import InputError
 from midge.events import EVENT_DTYPE, as_events, check_sensor
 from midge.job import EVENTS, Table
 from midge.signals import uninterrupted
-from midge.sinks.writer import Layout, Writer
 from midge.staging import PathLike, Target, WriteError, is_stream, refuse_inputs, writing
 
 if TYPE_CHECKING:
@@ -27,6 +26,40 @@ EVENT_FORMATS = {".aedat4": "aedat4.Aedat4", ".npz": "aedat4.Npz", ".csv": "text
 ROW_FORMATS = {".csv": "text.Csv", ".txt": "text.Csv", ".jsonl": "text.JsonLines", ".mcap": "mcap_file.Mcap"}
 Inputs = Iterable[PathLike | None]  # the files that an output may not replace
 SYNC_INTERVAL_S = 0.4  # the most that a live run's sudden death can lose, besides what the disk has yet to take
+
+
+class Layout(NamedTuple):
+    table: Table
+    dtype: np.dtype[Any]
+    size: tuple[int, int] | None = None  # of the sensor, if the rows are events
+    rest_of: "Recording | None" = None  # whose IMU samples and frames go with them
+    draft: Path | None = None  # None if the file is a pipe or a device
+
+
+class Writer:
+    """After `sync`, the file as it stands must be readable, with every row so far."""
+
+    draft_suffix: ClassVar[str | None] = None  # if the draft is in another format, which `deliver` converts
+    holds_recording: ClassVar[bool] = False  # IMU samples and frames, besides events
+
+    def __init__(self, file: IO[bytes], layout: Layout) -> None:
+        self.file, self.layout = file, layout
+
+    def write(self, rows: NDArray[Any]) -> None:
+        raise NotImplementedError
+
+    def sync(self) -> None:
+        self.file.flush()
+
+    def close(self, *, complete: bool) -> None:
+        self.sync()
+
+    def salvage(self, draft: Path) -> bool:
+        """Make a valid file of what a full disk left, and say whether it holds any rows."""
+        raise NotImplementedError
+
+    def deliver(self, target: Target, draft: Path, *, complete: bool) -> None:
+        target.finish(draft, complete=complete)
 
 
 class Sink:

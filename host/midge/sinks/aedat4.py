@@ -21,7 +21,7 @@ from midge.errors import InputError
 from midge.events import EVENT_DTYPE, Events
 from midge.imu import to_readings
 from midge.signals import uninterrupted
-from midge.sinks.writer import Layout, Writer
+from midge.sinks import Layout, Writer
 from midge.sources.base import MAX_PACKET_EVENTS, Size
 from midge.sources.formats.aedat4 import SIGNATURE, STORED_EVENT
 from midge.sources.pixels import to_grey

@@ -18,7 +18,7 @@ from midge.errors import InputError
 from midge.extras import require
 from midge.job import Table, Topic
 from midge.signals import uninterrupted
-from midge.sinks.writer import Layout, Writer
+from midge.sinks import Layout, Writer
 
 _typesys = require("rosbags.typesys", "bags", "an MCAP file")
 TYPES = _typesys.get_typestore(_typesys.Stores.ROS2_HUMBLE)

@@ -7,7 +7,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from midge.sinks.writer import Layout, Writer
+from midge.sinks import Layout, Writer
 
 _ROWS_AT_ONCE = 1 << 14
 _LONGEST_LINE_BYTES = 1 << 16

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from midge.errors import InputError
+from midge.events import joined
 from midge.job import EVENTS, Table, all_jobs
 
 if TYPE_CHECKING:
@@ -92,6 +93,6 @@ class History:
             return next((array for end_us, array in reversed(parts) if end_us <= t_us), None)
         if not (arrays := [array for end_us, array in parts if end_us >= start_us]):
             return None
-        rows = np.frombuffer(b"".join(array.tobytes() for array in arrays), arrays[0].dtype)  # beats concatenate
+        rows = joined(arrays, arrays[0].dtype)
         times_us = table.times_us(rows)
         return np.asarray(rows[(start_us < times_us) & (times_us <= t_us)])
