@@ -5,7 +5,6 @@ A job's module is imported for `--help`, so it loads NumPy and its kernels only 
 
 import importlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 if TYPE_CHECKING:
@@ -53,8 +52,7 @@ class Drawing(NamedTuple):
     column: str = "id"
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     """One kind of rows, and what each output gets of it."""
 
     name: str

@@ -1,7 +1,5 @@
 """`midge.convert`: a source in another format."""
 
-import dataclasses
-
 from midge.app.run import Outputs, Progress, no_progress, run
 from midge.events import Events
 from midge.job import EVENTS, Job, Now, Results, Setup
@@ -11,7 +9,7 @@ from midge.staging import PathLike
 
 class _Copy(Job):
     takes = "events"
-    tables = (dataclasses.replace(EVENTS, whole_recording=True),)
+    tables = (EVENTS._replace(whole_recording=True),)
 
     def __init__(self, setup: Setup) -> None:
         self.count = 0
