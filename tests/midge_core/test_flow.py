@@ -79,7 +79,7 @@ def test_points_that_are_where_they_were_guessed_need_no_pyramid():
     for frame in approach()[0][:10]:
         flow.track(frame.tobytes())
         efforts.append(flow.state[_kernels.SPENT])
-    assert max(efforts[3:]) < efforts[1] / 2
+    assert max(efforts[3:]) <= 4 * _kernels.MAX_VECTORS + 16  # one patch for each, and a second for a few
     assert flow.count >= 30
 
 

@@ -15,12 +15,14 @@ from midge_core.kernels.tracks import (
     PATCHES,
     PLACE_X,
     PLACE_Y,
+    RANK,
     SCRATCH,
     SIZE,
     TRACK_WORDS,
     TRACKS,
     VECTOR,
     WORTH,
+    cell_of,
     centre_of,
 )
 from midge_core.viper import const, ptr8, ptr32, unrolled, viper
@@ -39,6 +41,7 @@ MIN_WORTH = const(32)
 EDGE_BITS = const(4)
 APART = const(7 * PIXEL)
 LEVER_BASE = const(8)
+TOP_RANK = const((1 << 30) - 1)
 HOT_SHARE = const(3)  # a hot pixel gives over a third
 DARK = const(48)  # hot pixels show at the long exposures and high gains of a dark scene
 
@@ -80,10 +83,21 @@ def best_candidate(candidates: ptr32) -> int:
     return best
 
 
+def rank_tracks(state: ptr32) -> None:
+    """One track in each part of the frame keeps its place, or sharp text or the robot's body would take them all."""
+    taken, centre_x, centre_y = 0, centre_of(state[SIZE] & 0xFFFF), centre_of(state[SIZE] >> 16)
+    for point in range(TRACKS, PATCHES, TRACK_WORDS):
+        state[point + RANK] = state[point + WORTH]
+        if state[point + WORTH]:
+            cell = 1 << (cell_of(state, state[point + PLACE_X] - centre_x, state[point + PLACE_Y] - centre_y) & 31)
+            if not taken & cell:
+                state[point + RANK], taken = TOP_RANK, taken | cell
+
+
 def weakest_track(state: ptr32) -> int:
     weakest = TRACKS
     for point in range(TRACKS, PATCHES, TRACK_WORDS):
-        weakest = point if state[point + WORTH] < state[weakest + WORTH] else weakest
+        weakest = point if state[point + RANK] < state[weakest + RANK] else weakest
     return weakest
 
 
@@ -117,11 +131,12 @@ def recruit(frame: ptr8, candidates: ptr32, state: ptr32, most: int) -> int:
     for at in range(0, CANDIDATE_WORDS, 3):
         worth, x, y = candidates[at + WORTH], candidates[at + PLACE_X], candidates[at + PLACE_Y]
         candidates[at + WORTH] = with_lever(worth, x, y, size) if worth >= MIN_WORTH and patch_fits(x, y, size) else 0
+    rank_tracks(state)
     point = weakest_track(state)
     while recruited < most:
         at = best_candidate(candidates)
         worth, x, y = candidates[at + WORTH], candidates[at + PLACE_X], candidates[at + PLACE_Y]
-        if worth >> 1 <= state[point + WORTH]:
+        if worth >> 1 <= state[point + RANK]:
             break
         candidates[at + WORTH] = 0
         if not is_crowded(state, x, y) and not is_hot_pixel(frame, size & 0xFFFF, x, y):
@@ -129,6 +144,6 @@ def recruit(frame: ptr8, candidates: ptr32, state: ptr32, most: int) -> int:
             light, contrast = sample(frame, size & 0xFFFF, x, y, state, state[point + PATCH], SCRATCH)
             state[point + LIGHT], state[point + CONTRAST] = light, contrast
             state[point + OWN_U], state[point + OWN_V], state[point + OWN_VARIANCE] = 0, 0, FIRST_VARIANCE
-            state[point + VECTOR] = NO_VECTOR
+            state[point + VECTOR], state[point + RANK] = NO_VECTOR, worth
             point, recruited = weakest_track(state), recruited + 1
     return recruited
