@@ -1,1 +1,1 @@
-"""Hand landing targets, positions and optic flow to ArduPilot or PX4 over MAVLink. See docs/autopilots.md."""
+"""Hand targets, positions, optic flow and obstacles to ArduPilot or PX4 over MAVLink. See docs/autopilots.md."""

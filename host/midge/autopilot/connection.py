@@ -4,7 +4,7 @@ import contextlib
 import re
 import sys
 import threading
-from typing import Any
+from typing import Any, Protocol
 
 from midge.errors import BoardError, InputError
 from midge.extras import require
@@ -32,9 +32,16 @@ def _open(url: str) -> Any:
     )
 
 
+class Listener(Protocol):
+    def hear(self, message: Any) -> None: ...
+
+    def requests(self) -> list[Any]:
+        """Messages to go out with each heartbeat."""
+
+
 class Connection:
-    def __init__(self, url: str) -> None:
-        self.url = url
+    def __init__(self, url: str, listener: Listener | None = None) -> None:
+        self.url, self._listener = url, listener
         try:
             with contextlib.redirect_stdout(sys.stderr):  # pymavlink prints, and standard output may carry rows
                 self._port = _open(url)
@@ -42,6 +49,7 @@ class Connection:
             raise BoardError(f"cannot reach the autopilot at {url} ({error}); check the URL") from None
         self._port.handle_eof = self._port.handle_disconnect = self._hang_up  # for TCP, where pymavlink only prints
         self._protocol = mavlink.MAVLink(self._port, SYSTEM_ID, mavlink.MAV_COMP_ID_VISUAL_INERTIAL_ODOMETRY)
+        self._protocol.robust_parsing = True  # a damaged message is passed over
         self._lock, self._closing = threading.Lock(), threading.Event()
         self._failure: OSError | None = None
         self._thread = threading.Thread(target=self._keep_alive, daemon=True)
@@ -64,19 +72,26 @@ class Connection:
     def _hang_up(self) -> None:
         raise ConnectionError("it closed the connection")
 
+    def _drain(self) -> None:
+        """Reading keeps the buffers empty, and is how a listening socket learns where to send."""
+        while not self._closing.is_set():
+            with self._lock:
+                if not (received := self._port.recv(4096)):
+                    break
+            if self._listener:
+                for message in self._protocol.parse_buffer(received) or ():
+                    self._listener.hear(message)
+
     def _keep_alive(self) -> None:
         heartbeat = mavlink.MAVLink_heartbeat_message(
             mavlink.MAV_TYPE_ONBOARD_CONTROLLER, mavlink.MAV_AUTOPILOT_INVALID, 0, 0, mavlink.MAV_STATE_ACTIVE, 3
         )
         try:
             while not self._closing.is_set():
-                self.send(heartbeat)
+                for message in (heartbeat, *(self._listener.requests() if self._listener else ())):
+                    self.send(message)
                 for _ in range(round(HEARTBEAT_S / DRAIN_S)):
-                    # Reading keeps the buffers empty, and is how a listening socket learns where to send.
-                    while not self._closing.is_set():
-                        with self._lock:
-                            if not self._port.recv(4096):
-                                break
+                    self._drain()
                     if self._closing.wait(DRAIN_S):
                         break
         except OSError as error:

@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 
 from midge.autopilot.connection import mavlink
 from midge.autopilot.mount import Rotation, roll_pitch_yaw
+from midge.autopilot.obstacles import BIN_DEG, MAX_RANGE_M, MIN_RANGE_M
 
 Vector = NDArray[np.float64]
 MAX_TILT_RAD = math.radians(80)  # from straight down; the angles blow up at the horizon
 FULL_QUALITY_POINTS = 20
 MAX_INT16 = 2**15 - 1
+UNKNOWN_CM = 2**16 - 1
 
 
 def landing_target(autopilot: str, t_us: int, direction: Vector, *, in_metres: bool) -> Any:
@@ -52,3 +54,16 @@ def optical_flow(autopilot: str, t_us: int, flow_rad: Vector, duration_us: int, 
     # Before 4.7, ArduPilot reads only the whole numbers, and multiplies them by the time between messages.
     wholes = (round(min(max(rate * 1e6 / duration_us, -MAX_INT16), MAX_INT16)) for rate in rates)
     return mavlink.MAVLink_optical_flow_message(t_us, 0, *wholes, 0, 0, quality, -1, *rates)
+
+
+def obstacle_distance(t_us: int, ranges_m: Vector) -> Any:
+    """`ranges_m` has each bin's: inf for clear and NaN for unknown. The message is the same for both autopilots."""
+    least_cm, most_cm = round(100 * MIN_RANGE_M), round(100 * MAX_RANGE_M)
+    # Both pass over a range under the least, so a nearer obstacle is put just beyond it. One past the most is clear.
+    ranges_cm = np.nan_to_num(np.rint(100 * ranges_m).clip(least_cm + 1, most_cm + 1), nan=UNKNOWN_CM)
+    return mavlink.MAVLink_obstacle_distance_message(
+        *(t_us, mavlink.MAV_DISTANCE_SENSOR_UNKNOWN, ranges_cm.astype(int).tolist(), BIN_DEG, least_cm, most_cm),
+        increment_f=BIN_DEG,
+        angle_offset=0,
+        frame=mavlink.MAV_FRAME_BODY_FRD,
+    )

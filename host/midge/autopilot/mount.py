@@ -26,11 +26,15 @@ def three_numbers(text: str, meaning: str) -> tuple[float, float, float]:
 def camera_rotation(mount: str) -> Rotation:
     """Takes vectors from the camera's frame. Facing down, the top of the image is forward."""
     degrees = MOUNTS_DEG.get(mount.lower()) or three_numbers(mount, "down, forward, up or ROLL,PITCH,YAW in degrees")
-    (cr, cp, cy), (sr, sp, sy) = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return np.asarray(from_roll_pitch_yaw(np.radians(degrees)) @ _OPTICAL_TO_FORWARD)
+
+
+def from_roll_pitch_yaw(angles_rad: NDArray[np.float64]) -> Rotation:
+    (cr, cp, cy), (sr, sp, sy) = np.cos(angles_rad), np.sin(angles_rad)
     yaw = np.array([[cy, -sy, 0], [sy, cy, 0], [0, 0, 1]])
     pitch = np.array([[cp, 0, sp], [0, 1, 0], [-sp, 0, cp]])
     roll = np.array([[1, 0, 0], [0, cr, -sr], [0, sr, cr]])
-    return np.asarray(yaw @ pitch @ roll @ _OPTICAL_TO_FORWARD)
+    return np.asarray(yaw @ pitch @ roll)
 
 
 def from_quaternion(w: float, x: float, y: float, z: float) -> Rotation:

@@ -31,7 +31,10 @@ _LINK: Options = {
     "--mavlink": {"metavar": "URL", "help": "udpout:HOST:PORT, udpin:HOST:PORT, tcp:HOST:PORT or PORT,BAUD"},
     "--autopilot": {"type": str.lower, "choices": ["ardupilot", "px4"]},
     "--rate": {"type": float, "metavar": "HZ", "help": "messages a second (default: 30)"},
-    "--mount": {"metavar": "HOW", "help": "down (the default), forward, up, or ROLL,PITCH,YAW in degrees"},
+    "--mount": {
+        "metavar": "HOW",
+        "help": "down, forward, up, or ROLL,PITCH,YAW in degrees (default: down; for obstacles, forward)",
+    },
 }
 _TARGET: Options = {"--target": {"metavar": "ID|BODY", "help": "the one marker or body to steer by"}}
 _CAMERA_AT: Options = {"--camera-at": {"metavar": "N,E,D", "help": "for a position: the camera's place, in metres"}}

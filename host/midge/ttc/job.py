@@ -21,7 +21,7 @@ ESTIMATES = Table(
         Topic("/midge/flow", "vector", ("flow_x", "flow_y", "divergence_per_s")),
     ],
     drawing=Drawing("plot", "Time to contact", "Frames/s", column="ttc_s"),
-    sends=["flow"],
+    sends=["flow", "obstacles"],
 )
 VECTORS = Table("vectors", drawing=Drawing("arrows"))
 
@@ -59,6 +59,8 @@ class Contact(Job):
             raise InputError(
                 "an autopilot wants the whole image's flow, with rotation left in; leave out --gyro and --roi"
             )
+        if "obstacles" in setup.wanted and roi:
+            raise InputError("an autopilot wants the obstacles across the whole image; leave out --roi")
         self._source, self.camera = setup.source, options.open_camera(setup.source, camera, fov, frames=True)
         self._estimator = TimeToContact(
             untimed_fps, roi=roi, camera=self.camera, gyro=gyro, weights=weights, board=setup.board

@@ -113,9 +113,31 @@ def test_a_camera_turned_on_its_axis_turns_the_flow(vehicle):
     assert (message.flow_rate_x, message.flow_rate_y) == pytest.approx((0, 0.2), abs=1e-6)
 
 
-def test_unknown_flow_is_not_sent_or_bridged(vehicle):
+def test_unknown_flow_has_quality_0_and_is_not_bridged(vehicle):
     rows = [(0, 1, 1, 30), (0.04, math.nan, math.nan, 0), (0.08, 50, 0, 30), (5, 50, 0, 30)]
-    assert [m.integration_time_us for m in sent(vehicle, FLOW, rows, send="flow", autopilot="px4")] == [40_000]
+    messages = sent(vehicle, FLOW, rows, send="flow", autopilot="px4")
+    assert [m.quality for m in messages] == [0, 255, 0]
+    assert [m.integrated_x for m in messages] == pytest.approx([0, 0.004, 0])
+    assert messages[1].integration_time_us == 40_000
+
+
+@pytest.mark.parametrize("autopilot", ["ardupilot", "px4"])
+@pytest.mark.parametrize("fps", [30, 90])
+def test_unknown_flow_comes_at_the_usual_rate(vehicle, autopilot, fps):
+    rows = [(frame / fps, math.nan, math.nan, 0) for frame in range(2 * fps)]
+    messages = sent(vehicle, FLOW, rows, send="flow", autopilot=autopilot)
+    assert 59 <= len(messages) <= 61 and {m.quality for m in messages} == {0}
+    assert all(m.flow_rate_x == 0 if autopilot == "ardupilot" else m.integration_time_us > 0 for m in messages)
+
+
+def test_a_stuck_clock_is_quality_0_at_the_usual_rate(vehicle):
+    source = Source()
+    with midge.Autopilot(vehicle.url, source, autopilot="px4", send="flow", camera=CAMERA) as autopilot:
+        for frame in range(90):
+            source.late_s = frame / 90
+            autopilot.update(np.array([(1, 50, 0, 30)], FLOW))
+    qualities = [m.quality for m in vehicle.messages("OPTICAL_FLOW_RAD")]
+    assert 27 <= len(qualities) <= 31 and not any(qualities)
 
 
 @pytest.mark.parametrize(("step_us", "jitter_us"), [(1000, 0), (33_333, 3000)])
@@ -148,6 +170,9 @@ def test_an_intruders_id_is_not_a_markers(vehicle):
         ({"target": 7, "send": "position"}, "name of a body"),
         ({"target": "drone", "send": "position"}, "--camera-at"),
         ({"send": "flow", "mount": "forward"}, "faces down"),
+        ({"send": "obstacles", "mount": "down"}, "of level"),
+        ({"send": "obstacles", "mount": "90,0,0"}, "of level"),
+        ({"send": "obstacles", "camera": None}, "--camera FILE or --fov"),
         ({"target": 7, "mount": "sideways"}, "ROLL,PITCH,YAW"),
         ({"target": 7, "rate_hz": 0}, "rate"),
     ],

@@ -19,5 +19,11 @@ class Vehicle(socket.socket):
     def messages(self, kind=None):
         parser, received = mavlink.MAVLink(None), []
         while self.wait(0):
-            received += parser.parse_buffer(self.recv(4096))
+            packet, self.peer = self.recvfrom(4096)
+            received += parser.parse_buffer(packet)
         return [message for message in received if kind in (None, message.get_type())]
+
+    def tell(self, *messages, system=1, component=1):
+        """To whoever sent the last of `messages()`."""
+        for message in messages:
+            self.sendto(message.pack(mavlink.MAVLink(None, system, component)), self.peer)
