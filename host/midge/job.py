@@ -46,6 +46,7 @@ class Drawing(NamedTuple):
         "plot",  # `column`, in seconds
         "points",  # of the latest frame: x, y
         "arrows",  # of the latest frame, a plain array: x, y, dx, dy
+        "sectors",  # of the latest frame, a plain array: the time to contact in each equal column, left to right
     ]
     title: str = ""
     rate: str = ""  # names the rows a second in the status

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 FRAME = Table("frame")
 EVENTS_US, TRAIL_US, PLOT_US = 20_000, 500_000, 10_000_000
-_SPANS_US = {"rings": TRAIL_US, "boxes": TRAIL_US, "places": TRAIL_US, "plot": PLOT_US, "points": 0, "arrows": 0}
+_SPANS_US = {"rings": TRAIL_US, "boxes": TRAIL_US, "places": TRAIL_US, "plot": PLOT_US}
+OF_ONE_FRAME = ("points", "arrows", "sectors")  # the shapes whose rows have no times
+_SPANS_US |= dict.fromkeys(OF_ONE_FRAME, 0)
 MAX_BYTES = 64 << 20  # of one table, whatever its span
 
 PatternOf = Callable[[int], Sequence[int]]  # from a track's id

@@ -1,6 +1,7 @@
 "use strict";
 // The page is a function of one snapshot. Names reach it only as text, never as markup.
 const VIEW_WIDTH = 1280, POLL_MS = 50, PLAY_MS = 80, PLOT_S = 10, VECTOR_GAIN = 6;
+const URGENT_S = 1, CALM_S = 5; // a sector is red up to the first, and green from the second
 const byId = (id) => document.getElementById(id);
 const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
 const colour = (id) => `hsl(${((id * 137.508) % 360 + 400) % 360} 90% 66%)`;
@@ -33,7 +34,32 @@ function drawView(snapshot, image) {
   const pen = view.getContext("2d"), at = ([x, y]) => [(x + 0.5) * scale, (y + 0.5) * scale];
   Object.assign(pen, { imageSmoothingEnabled: image.width > VIEW_WIDTH / 2, lineJoin: "round" });
   pen.drawImage(image, 0, 0, view.width, view.height);
-  for (const { shape, items } of Object.values(snapshot.layers)) for (const item of items) OVERLAYS[shape]?.(pen, item, at, scale);
+  for (const { shape, items } of Object.values(snapshot.layers)) {
+    if (shape === "sectors") items.forEach((time, index) => sector(pen, time, index, items.length));
+    else for (const item of items) OVERLAYS[shape]?.(pen, item, at, scale);
+  }
+}
+
+// `time` is in seconds, "clear", or null for unknown, which is hatched so that no tint can pass for it.
+function sector(pen, time, index, count) {
+  const width = pen.canvas.width / count, height = pen.canvas.height / 3, left = index * width, top = height;
+  const calm = time === "clear" ? 1 : Math.min(Math.max(Math.log(time / URGENT_S) / Math.log(CALM_S / URGENT_S), 0), 1);
+  const shade = (alpha) => (time === null ? `hsl(0 0% 75% / ${alpha})` : `hsl(${120 * calm} 90% 55% / ${alpha})`);
+  pen.save();
+  pen.beginPath();
+  pen.rect(left + 2, top, width - 4, height);
+  Object.assign(pen, { fillStyle: time === null ? "#0008" : shade(0.45 - 0.25 * calm), strokeStyle: shade(1), lineWidth: 3 });
+  pen.fill();
+  pen.stroke();
+  pen.clip();
+  for (let x = left - height; time === null && x < left + width; x += 28) line(pen, [[x, top + height], [x + height, top]], shade(0.6), 3);
+  pen.restore();
+  const words = time === null ? "unknown" : time === "clear" ? time : `${fixed(time, time < 10 ? 1 : 0)} s`;
+  pen.save();
+  Object.assign(pen, { font: `bold ${Math.min(34, width / 3)}px system-ui, sans-serif`, textAlign: "center" });
+  Object.assign(pen, { strokeStyle: "#000", lineWidth: 5, fillStyle: "#fff" });
+  for (const draw of ["strokeText", "fillText"]) pen[draw](words, left + width / 2, top + height - 14, width - 10);
+  pen.restore();
 }
 
 const OVERLAYS = {

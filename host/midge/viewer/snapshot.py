@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from midge.job import EVENTS, Drawing
-from midge.viewer.history import FRAME, History, Scene
+from midge.viewer.history import FRAME, OF_ONE_FRAME, History, Scene
 
 MAX_IMAGE_SIDE_PX = 960
 TRAIL_POINTS, PLOT_POINTS, MAX_TRACKS = 24, 300, 256
@@ -22,7 +22,7 @@ def snapshot(history: History, scene: Scene, t_us: int) -> dict[str, Any]:
     layers, status = {}, {} if events is None else _rate("Events/s", events["t"], t_us)
     for table in scene.tables:
         if (drawing := table.drawing) and (rows := history.rows(table, t_us)) is not None:
-            times_us = np.empty(0) if drawing.shape in ("points", "arrows") else table.times_us(rows)
+            times_us = np.empty(0) if drawing.shape in OF_ONE_FRAME else table.times_us(rows)
             items = _items(drawing, rows, times_us, t_us, scene)
             layers[table.name] = {"shape": drawing.shape, "title": drawing.title, "items": items}
             status |= _rate(drawing.rate, times_us, t_us)
@@ -39,6 +39,9 @@ def snapshot(history: History, scene: Scene, t_us: int) -> dict[str, Any]:
 def _items(drawing: Drawing, rows: NDArray[Any], times_us: NDArray[Any], t_us: int, scene: Scene) -> Any:
     if drawing.shape == "arrows":
         return _plain(rows)
+    if drawing.shape == "sectors":  # "clear" is no contact at all, hovering or receding
+        clear = (np.isinf(rows) | (rows < 0)).tolist()
+        return ["clear" if never else time_s for never, time_s in zip(clear, _plain(rows), strict=True)]
     if drawing.shape == "points":
         return _plain(_columns(rows, "x", "y"))
     if drawing.shape == "plot":

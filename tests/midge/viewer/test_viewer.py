@@ -12,6 +12,7 @@ import pytest
 
 import midge
 from midge.events import from_columns
+from midge.job import Drawing, Table
 from midge.sim.zoom import painted_wall
 from midge.sinks import open_events
 from midge.viewer.film import MAX_SNAPSHOTS
@@ -67,6 +68,20 @@ def test_the_report_shows_each_moment_offline_and_names_stay_text(source, page, 
     page.locator("#slider").fill("45")
     page.wait_for_selector("#markers", state="hidden")
     assert page.requests == [(tmp_path / "r.html").as_uri()]
+
+
+def test_sectors_are_coloured_by_urgency_and_unknown_is_grey(source, page, tmp_path):
+    tables = [Table("sectors", drawing=Drawing("sectors"))]
+    with midge.Viewer(source, report=tmp_path / "r.html", tables=tables) as viewer:
+        viewer.show(0, frame=np.full((80, 100), 128, np.uint8), sectors=np.float32([0.5, 2.25, np.nan, np.inf, -3]))
+    assert snapshots_in(tmp_path / "r.html")[0]["layers"]["sectors"]["items"] == [0.5, 2.25, None, "clear", "clear"]
+    page.goto((tmp_path / "r.html").as_uri())
+    page.wait_for_selector("#clock:text('0.000 s')")
+    script = "([x, y]) => [...document.getElementById('view').getContext('2d').getImageData(x, y, 1, 1).data]"
+    soon, later, unknown, clear, receding = (page.evaluate(script, [128 + 256 * k, 400])[:3] for k in range(5))
+    assert soon[0] > soon[1] + 50 and min(later[:2]) > later[2] + 50 and clear[1] > clear[0] + 30
+    assert len(set(unknown)) == 1 and receding == clear
+    assert page.evaluate(script, [128, 330]) == page.evaluate(script, [128, 695]) == [128, 128, 128, 255]
 
 
 def test_the_live_page_follows_the_job_and_says_when_it_stops(source, page):
