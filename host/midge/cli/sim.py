@@ -1,11 +1,12 @@
 """`midge sim SCENE`. A kind of scene is two functions here, and one line in SCENES."""
 
 import argparse
+from pathlib import Path
 
 from midge.cli.options import parse_size
 from midge.cli.progress import progress
 from midge.errors import InputError
-from midge.sim.kinds import KINDS
+from midge.sim.kinds import KINDS, OBSTACLE_KINDS
 
 
 def add_markers(parser: argparse.ArgumentParser) -> None:
@@ -106,10 +107,35 @@ def _zoom(arguments: argparse.Namespace) -> None:
     print(f"{len(truth) + 1:,} simulated frames and their truth are in {arguments.out}")
 
 
+def add_obstacles(parser: argparse.ArgumentParser) -> None:
+    kinds = "; ".join(f"{name}: {what}" for name, what in OBSTACLE_KINDS.items())
+    parser.add_argument("--out", required=True, metavar="FOLDER", help="a new folder, for frames/ and truth.csv")
+    parser.add_argument("--kind", choices=OBSTACLE_KINDS, default="box", metavar="KIND", help=f"{kinds} (default: box)")
+    parser.add_argument("--photos", metavar="FOLDER", help="images for the floor and the walls (default: painted ones)")
+    parser.add_argument("--size", type=parse_size, default=(160, 120), metavar="WxH", help="default: 160x120")
+    parser.add_argument("--noise", type=float, default=2.0, metavar="LEVELS", help="in grey levels (default: 2)")
+    parser.add_argument("--seed", type=int, default=0, metavar="N")
+    parser.set_defaults(run=_obstacles)
+
+
+def _obstacles(arguments: argparse.Namespace) -> None:
+    from midge.app.scenes import write_frames
+    from midge.sim.obstacles import FOV_DEG, FPS, Drive
+    from midge.sources import read
+
+    if arguments.photos is not None and not Path(arguments.photos).is_dir():
+        raise InputError(f"{arguments.photos} is not a folder; give --photos a folder of images")
+    photos = [] if arguments.photos is None else [frame.pixels for frame in read(arguments.photos).frames()]
+    drive = Drive(arguments.kind, arguments.seed, arguments.size, arguments.noise, photos)
+    write_frames(arguments.out, progress(drive.frames(), "frames"), drive.truth())
+    print(f"{len(drive.poses):,} simulated frames (--fps {FPS} --fov {FOV_DEG}) and their truth are in {arguments.out}")
+
+
 SCENES = {
     "markers": (add_markers, "blinking LEDs in front of an event camera"),
     "intruders": (add_intruders, "people, animals and drones in a yard, seen from a drone"),
     "zoom": (add_zoom, "a camera that nears a photo"),
+    "obstacles": (add_obstacles, "a camera that drives at an obstacle in a 3-D room"),
 }
 
 

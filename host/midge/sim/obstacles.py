@@ -14,6 +14,7 @@ from midge.sim.room import Image, Panel, Pose, Room, textures_from
 from midge.sim.zoom import MAX_SIDE_PX, painted_wall
 
 FPS, FOV_DEG, SECTORS = 30, 60, 5
+MIN_SIDE_PX = SECTORS  # so that no sector is empty
 LAST_GAP_M = 0.35
 NEVER_S = 1e6
 NEXT_TO = 0.4  # of a sector's width, on either side
@@ -66,9 +67,9 @@ class Drive:
         noise: float = 2.0,
         photos: Sequence[Image] = (),
     ) -> None:
-        if not (all(0 < side <= MAX_SIDE_PX for side in size) and 0 <= noise <= 255 and seed >= 0):
+        if not (all(MIN_SIDE_PX <= side <= MAX_SIDE_PX for side in size) and 0 <= noise <= 255 and seed >= 0):
             raise InputError(
-                f"a frame's sides are 1 to {MAX_SIDE_PX} pixels, the noise 0 to 255, and the seed 0 or more"
+                f"a frame's sides are {MIN_SIDE_PX} to {MAX_SIDE_PX} pixels, the noise 0 to 255, and the seed 0 or more"
             )
         self._random = random = np.random.default_rng([seed, *kind.encode()])
         self.kind, self.camera, self._noise = kind, Camera.from_fov(FOV_DEG, *size), noise
@@ -99,7 +100,7 @@ class Drive:
             yield self._room_at(index).view(self.camera, pose, self._random, self._noise, self._gains[index])
 
     def truth(self) -> NDArray[Any]:
-        """From frame 1 on. For each sector, the least time in or next to it, and the time that half its width reaches."""
+        """From frame 1 on, for each sector: the least time in or next to it, and that which half its width reaches."""
         rows, width = [], self.camera.width / SECTORS
         for index, step_m in enumerate(np.diff(self._travelled_m), 1):
             depths_m, panels = self._room_at(index).depths_m(self.camera, self.poses[index])

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from midge.camera import Camera
 from midge.jit import inline, kernel
+from midge.sim.zoom import SAMPLED_WIDTH_PX
 
 Image = NDArray[np.uint8]
 Floats = NDArray[np.float64]
 TEXTURE_PX = 512
-SAMPLED_WIDTH_PX = 480  # a smaller frame is drawn at about this width and then averaged, as a sensor's pixels do
 SKY_LEVEL = 200.0
 
 
@@ -67,7 +67,8 @@ class Room:
         samples = math.ceil(SAMPLED_WIDTH_PX / max(camera.width, camera.height))
         fine = camera.resized(samples * camera.width, samples * camera.height)
         drawn = np.empty((fine.height, fine.width), np.float32)
-        to_rays = pose.rotation() @ np.linalg.inv([[fine.fx, 0, fine.cx], [0, fine.fy, fine.cy], [0, 0, 1]])
+        to_pixels = np.array([[fine.fx, 0, fine.cx], [0, fine.fy, fine.cy], [0, 0, 1]])
+        to_rays = pose.rotation() @ np.linalg.inv(to_pixels)
         place = np.array([pose.x, -pose.height_m, pose.z])
         _draw(self.textures, np.reshape(self.panels, (-1, 7)).astype(float), self.floor_span_m, to_rays, place, drawn)
         light = gain * cv2.resize(drawn, (camera.width, camera.height), interpolation=cv2.INTER_AREA)
@@ -121,7 +122,12 @@ def _level(textures: NDArray[np.uint8], texture: int, across_spans: float, down_
 
 @kernel
 def _draw(
-    textures: NDArray[np.uint8], panels: Floats, floor_span_m: float, to_rays: Floats, place: Floats, drawn: Floats
+    textures: NDArray[np.uint8],
+    panels: Floats,
+    floor_span_m: float,
+    to_rays: Floats,
+    place: Floats,
+    drawn: NDArray[np.float32],
 ) -> None:
     for row in range(drawn.shape[0]):
         for column in range(drawn.shape[1]):
