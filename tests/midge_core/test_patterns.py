@@ -79,3 +79,9 @@ def test_something_that_passes_under_a_hovering_camera_is_not_the_floor(left):
     for step, frame in enumerate(frames):
         frame[35:85, left + step : left + step + 45] = view(1, seed=1)[35:85, :45]
     assert shares(flows_px(noisy(frames)), 0)[0] == 1
+
+
+def test_a_lane_of_traffic_under_a_still_camera_is_not_the_floor():
+    frames = np.array([view(1)] * 40)
+    frames[:, :, 60:105] = floor("plain", 1, 0, [1.5j] * 39, dirt=0.7)[:, :, 60:105]
+    assert shares(flows_px(noisy(frames)), 0)[0] == 1

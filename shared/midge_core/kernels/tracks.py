@@ -115,7 +115,8 @@ SLOW_FRAMES = const(SIZE + 14)  # in a row, in which that flow had a far shorter
 NUDGE = const(SIZE + 15)  # u and v: how far this frame's points have been from their guesses
 OTHER_NUDGE = const(SIZE + 17)  # the same for those that move otherwise
 SURPRISED = const(SIZE + 19)  # whether the last point was one of those
-EXPECTED = const(SIZE + 20)  # a field
+STILL_CAMERA = const(SIZE + 20)  # frames for which still points are taken for the scene's own
+EXPECTED = const(SIZE + 21)  # a field
 SCRATCH = const(EXPECTED + UNKNOWNS)
 SPENT = const(SCRATCH + EFFORT)
 TRACKS = const(SCRATCH + SCRATCH_WORDS)
@@ -142,7 +143,7 @@ STEP_SIXTEENTHS = const(14)  # central differences understate a gradient, so a w
 DAMPING_BITS = const(7)
 NOISE_TEXTURE = const(5)  # the texture that noise alone gives a patch in each direction, over its mismatch
 ALWAYS_TRUSTED = const(3 * PIXEL // 2)  # a period under 4 pixels hardly shows in a patch
-TRUST_FADE_BITS = const(4)  # each frame, since the surface may change
+TRUST_FADE_BITS = const(5)  # each frame, since the surface may change
 ALIKE_BITS = const(8)  # mismatches that differ by this little of the texture may differ only in how pixels fall
 CORNER_BITS = const(4)  # a corner's weaker direction has at least this much of its texture
 MAX_ROOM = const(8 * PIXEL)  # asked of a point between its patch and the border
@@ -150,7 +151,7 @@ QUORUM = const(2)  # points that settle whether a flow has an alias
 MAX_SLOW_FRAMES = const(8)  # after these, a slow flow is likelier than one that keeps in step with the pattern
 ONE_WAY_BITS = const(10)  # stripes have under this much of their weight along them
 CELLS = const(16)
-MIDDLE_CELLS = const(0x0660)  # a bit for each
+STILL_CAMERA_FRAMES = const(30)
 STILL = const(PIXEL // 10)  # about twice a sharp point's error
 MOVING = const(PIXEL // 4)
 
@@ -414,26 +415,30 @@ def cells_in(bits: int) -> int:
 
 
 def has_fixed_points(state: ptr32, vectors: ptr32, count: int) -> int:
-    """Whether points stand still at the rim while the picture slides, as on burnt-in text or the robot's own body.
+    """Whether points stand still at the rim while the middle slides, as on burnt-in text or the robot's own body.
 
-    Such things are sharp and draw most of the points, so what counts is the area: half the frame at most.
+    Such things are sharp and draw most of the points, so what counts is the area. Still points in the middle show a
+    still camera that things move past, and that is remembered, since those things may hide them for a while.
     """
-    still, moving, sum_u, sum_v, lengths = 0, 0, 0, 0, 0
+    still, moving, amid, sum_u, sum_v, lengths = 0, 0, 0, 0, 0, 0
+    half_width, half_height = centre_of(state[SIZE] & 0xFFFF), centre_of(state[SIZE] >> 16)
+    shortest = STILL  # most frames have no still point, and need no more than this
     for at in range(0, count * VECTOR_WORDS, VECTOR_WORDS):
-        length = norm(vectors[at + U], vectors[at + V])
-        cell = 1 << (cell_of(state, vectors[at + X], vectors[at + Y]) & 31)
+        shortest = min(shortest, max(abs(vectors[at + U]), abs(vectors[at + V])))
+    for at in range(0, count * VECTOR_WORDS if shortest < STILL else 0, VECTOR_WORDS):
+        x, y, u, v = vectors[at + X], vectors[at + Y], vectors[at + U], vectors[at + V]
+        length, cell = norm(u, v), 1 << (cell_of(state, x, y) & 31)
         if length < STILL:
             still |= cell
+            amid += int(5 * abs(y) < half_height) & int(4 * abs(x) < 3 * half_width)
         elif length > MOVING:
-            moving, sum_u, sum_v, lengths = (
-                moving | cell,
-                sum_u + vectors[at + U],
-                sum_v + vectors[at + V],
-                lengths + length,
-            )
-    fixed, sliding = still & ~moving, int(4 * norm(sum_u, sum_v) > 3 * lengths)
-    at_rim = int(cells_in(fixed) <= CELLS // 2) & int(cells_in(fixed & MIDDLE_CELLS) <= 2)
-    return int(still > 0) & at_rim & sliding & int(cells_in(moving) >= CELLS // 4)
+            moving, sum_u, sum_v, lengths = moving | cell, sum_u + u, sum_v + v, lengths + length
+    state[STILL_CAMERA] = max(state[STILL_CAMERA] - 1, 0)
+    if amid and cells_in(moving) > 1:
+        state[STILL_CAMERA] = STILL_CAMERA_FRAMES
+    at_rim = int(still > 0) & int(cells_in(still & ~moving) <= CELLS // 2) & int(state[STILL_CAMERA] == 0)
+    sliding = int(cells_in(moving) >= CELLS // 4) & int(4 * norm(sum_u, sum_v) > 3 * lengths)
+    return at_rim & sliding
 
 
 def drop_still_points(state: ptr32, vectors: ptr32) -> int:
@@ -518,7 +523,9 @@ def track(frame: ptr8, pyramids: ptr8, state: ptr32, vectors: ptr32) -> int:
                 state[TRUSTED] = max(state[TRUSTED], norm(u, v) * 5 >> 2)
         if mismatch < 0:
             if patch_fits(state[point + PLACE_X] + guess_u, state[point + PLACE_Y] + guess_v, state[SIZE]):
-                lost, balance = lost + 1, balance - min(state[point + WORTH], AMPLE_WORTH)
+                lost += 1
+                if top_level == LEVELS and state[SPENT] < BUDGET:  # only a whole search is evidence of a cut
+                    balance -= min(state[point + WORTH], AMPLE_WORTH)
             state[point + WORTH] = 0
             continue
         at = count * VECTOR_WORDS
