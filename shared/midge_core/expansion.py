@@ -73,9 +73,6 @@ class Expansion:
     def __init__(self) -> None:
         self._filters: tuple[ZoomFilter, ZoomFilter] | None = None
 
-    def forget(self) -> None:
-        self._filters = None
-
     def update(self, measured: float, variance: float, stride: float) -> "tuple[float, float]":
         """Returns the zoom and its variance."""
         if self._filters:

@@ -145,10 +145,6 @@ class OpticFlow:
         self._recruit(frame, self._tiles_to_search())
         return count
 
-    def is_unchanged(self) -> bool:
-        """Whether the last two frames have the very same pyramid, which a sensor's noise never allows."""
-        return bool(self._kernels.halves_match(self._pyramids, len(self._pyramids) // 2))
-
     def _tiles_to_search(self) -> int:
         """As many as the budget allows when points are few, and one on every third frame when they are plenty."""
         search = self._search

@@ -34,7 +34,7 @@ NUMBER_BYTES = TIME_BYTES = 4
 CORNERS, FLOW, FILTER = ord("C"), ord("O"), ord("F")
 WEIGHTS = "50hi50hi2h"  # compact, so that a stage's settings fit the smallest input buffer
 CORNERS_SETTINGS = "<2H" + WEIGHTS  # width, height, weights
-FLOW_SETTINGS = "<6H" + WEIGHTS  # width, height, the region's x, y, width and height, weights
+FLOW_SETTINGS = "<8H" + WEIGHTS  # width, height, the region's x, y, width and height, sectors, focal length, weights
 FILTER_SETTINGS = "<2HI"  # window in ticks, the shift from µs to ticks, and the most events in one feed
 
 SENSOR = ord("S")  # starts a stage on the board's own sensor

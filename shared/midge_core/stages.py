@@ -26,8 +26,9 @@ from midge_core._kernels import (
     VECTOR_WORDS,
 )
 from midge_core.corners import CornerFinder
-from midge_core.flow import OpticFlow, words
+from midge_core.flow import words
 from midge_core.labeling import LabelingFilter
+from midge_core.zones import ZonedFlow
 
 TYPE_CHECKING = False  # MicroPython has no typing module
 if TYPE_CHECKING:
@@ -62,32 +63,31 @@ class Corners(CornerFinder):
         _kernels.copy_bytes(self.corners, 0, output, len(output))
 
 
-class Flow(OpticFlow):
-    """The number is the frame's stride. The output is the fit, and then the vectors."""
-
-    sizes = range(FIT_BYTES, FIT_BYTES + VECTOR_BYTES * MAX_VECTORS + 1, VECTOR_BYTES)
+class Flow(ZonedFlow):
+    """The number is the frame's stride. The output is the fit, the verdicts, and then the vectors."""
 
     def __init__(self, settings: "Any", kernels: "Any" = _kernels) -> None:
-        width, height, left, top, roi_width, roi_height, *weights = struct.unpack_from(protocol.FLOW_SETTINGS, settings)
-        super().__init__(width, height, (left, top, roi_width, roi_height), weights, kernels)
+        width, height, *rest = struct.unpack_from(protocol.FLOW_SETTINGS, settings)
+        super().__init__(width, height, (rest[0], rest[1], rest[2], rest[3]), rest[6:], rest[4], rest[5], kernels)
+        self._head_bytes = FIT_BYTES + 4 * len(self.verdicts)
+        self.sizes = range(self._head_bytes, self._head_bytes + VECTOR_BYTES * MAX_VECTORS + 1, VECTOR_BYTES)
         self.frame_bytes, self.output = width * height, bytearray(self.sizes[-1])
-        self.memory = self.state, self.vectors, self._pyramids, self._corners, self._candidates, self._search
-        self._adopted = False
+        tracker = self.state, self.vectors, self._pyramids, self._corners, self._candidates, self._search
+        self.memory = tracker + (self.zones, self._images, self.verdicts)  # noqa: RUF005 (MicroPython has no * there)
 
-    run = OpticFlow.track  # a call costs a Pico 3,000 cycles
+    run = ZonedFlow.track  # a call costs a Pico 3,000 cycles
 
     def pack(self) -> int:
         self._kernels.copy_bytes(self.output, 0, self.state, FIT_BYTES)
-        self._kernels.copy_bytes(self.output, FIT_BYTES, self.vectors, VECTOR_BYTES * self.count)
-        return FIT_BYTES + VECTOR_BYTES * self.count
+        self._kernels.copy_bytes(self.output, FIT_BYTES, self.verdicts, self._head_bytes - FIT_BYTES)
+        self._kernels.copy_bytes(self.output, self._head_bytes, self.vectors, VECTOR_BYTES * self.count)
+        return self._head_bytes + VECTOR_BYTES * self.count
 
     def adopt(self, output: bytes, _stride: int) -> None:
-        self.count, self._adopted = (len(output) - FIT_BYTES) // VECTOR_BYTES, True
+        self.count = (len(output) - self._head_bytes) // VECTOR_BYTES
         _kernels.copy_bytes(self.state, 0, output, FIT_BYTES)
-        _kernels.fetch_bytes(self.vectors, output, FIT_BYTES, len(output) - FIT_BYTES)
-
-    def is_unchanged(self) -> bool:
-        return not self._adopted and super().is_unchanged()  # adopted results come without their frames
+        _kernels.fetch_bytes(self.verdicts, output, FIT_BYTES, self._head_bytes - FIT_BYTES)
+        _kernels.fetch_bytes(self.vectors, output, self._head_bytes, len(output) - self._head_bytes)
 
 
 class Filter(LabelingFilter):

@@ -21,7 +21,8 @@ from midge.sources.pixels import to_grey
 from midge_core import protocol
 from midge_core._kernels import RESULT_WORDS, VECTOR_WORDS
 from midge_core.contact import Estimate
-from midge_core.flow import checked_roi, halvings_for
+from midge_core.flow import checked_roi
+from midge_core.zones import MAX_FOCAL_PX, MAX_SECTORS
 
 if TYPE_CHECKING:
     from midge.board.link import Board
@@ -29,13 +30,11 @@ if TYPE_CHECKING:
     from midge_core.flow import Roi
 
 GREY = np.dtype(np.uint8)
-NO_FIT = (0,) * RESULT_WORDS
 
 
 class _Chain(midge_core.TimeToContact):
     """The chain for one size of frame."""
 
-    rates_rad_per_s: NDArray[np.float64] | None = None
     index = 0
 
     def __init__(self, settings: bytes, camera: Camera | None, gyro: "Gyro | None", board: "Board | None") -> None:
@@ -48,28 +47,30 @@ class _Chain(midge_core.TimeToContact):
 
     def _describe(self, ours: bytes, theirs: bytes) -> tuple[int, str]:
         our, their = (np.frombuffer(output, "<i4").tolist() for output in (ours, theirs))
-        for number, start in enumerate(range(RESULT_WORDS, len(our), VECTOR_WORDS)):
+        head = RESULT_WORDS + len(self.flow.verdicts)
+        for number, start in enumerate(range(head, len(our), VECTOR_WORDS)):
             if our[vector := slice(start, start + VECTOR_WORDS)] != their[vector]:
                 return 1, f"frame {self.index}, vector {number}: the board has {their[vector]}, the host {our[vector]}"
-        return 1, f"frame {self.index}: the board's fit is {their[:RESULT_WORDS]}, the host's {our[:RESULT_WORDS]}"
+        return 1, f"frame {self.index}: the board's fit is {their[:head]}, the host's {our[:head]}"
 
-    def _model(self, span_us: int) -> Sequence[int]:
+    def _model(self, span_us: int) -> Sequence[int] | None:
         if self.camera is None:
             return self.flow.state
         from midge.ttc.correction import corrected_model
 
         assert self._t_us is not None
         turn_rad: NDArray[np.float64] | None = np.zeros(3)
-        if self.rates_rad_per_s is not None:
-            turn_rad = self.rates_rad_per_s * (span_us / 1e6)
+        if self._rates_rad_per_s is not None:
+            turn_rad = np.array(self._rates_rad_per_s) * (span_us / 1e6)
         elif self.gyro:
             turn_rad = self.gyro.turn_rad(self._t_us - span_us, self._t_us)
-        return NO_FIT if turn_rad is None else corrected_model(self.flow, self.camera, turn_rad)
+        return None if turn_rad is None else corrected_model(self.flow, self.camera, turn_rad)
 
 
 class TimeToContact(Copyable):
     """`fps` times the frames that come without a time. `roi` is the x, y, width and height of the part to watch.
 
+    `sectors` is the number of equal columns for `sectors_s`.
     `camera` (a Camera or its file) removes lens distortion. With it, `gyro` (a file or a Recording) removes rotation.
     With a `board`, each frame also runs there, and a difference raises MismatchError.
     """
@@ -79,6 +80,7 @@ class TimeToContact(Copyable):
         fps: float | None = None,
         *,
         roi: Sequence[int] | None = None,
+        sectors: int = 0,
         camera: Camera | str | os.PathLike[str] | None = None,
         gyro: "GyroSource | None" = None,
         weights: WeightsSource = None,
@@ -86,6 +88,9 @@ class TimeToContact(Copyable):
     ) -> None:
         if fps is not None and not MIN_FPS <= fps <= MAX_FPS:
             raise InputError(f"a frame rate is {MIN_FPS:g} to {MAX_FPS:,.0f} frames a second, not {fps:g}")
+        if not (isinstance(sectors, int | np.integer) and 0 <= sectors <= MAX_SECTORS):
+            raise InputError(f"the number of sectors is a whole number up to {MAX_SECTORS}, not {sectors!r}")
+        self.sectors = int(sectors)
         self.fps, self.board, self.weights = fps, connected(board), CornerFinder(weights).weights
         self.roi = None if roi is None else _whole_roi(roi)
         self.camera = camera if camera is None or isinstance(camera, Camera) else read_camera(camera)
@@ -123,9 +128,14 @@ class TimeToContact(Copyable):
             t_us = round(t_us)
         chain = self._chain if self._chain and frame.shape == self._shape else self._start(*frame.shape)
         chain.index = self._count if index is None else index
-        chain.rates_rad_per_s = None if gyro_rad_per_s is None else self._checked_rates(gyro_rad_per_s)
+        rates = None if gyro_rad_per_s is None else self._checked_rates(gyro_rad_per_s)
         self._count += 1
-        return chain.update(frame.ravel().data, t_us)
+        return chain.update(frame.ravel().data, t_us, rates)
+
+    @property
+    def sectors_s(self) -> tuple[float, ...]:
+        """The soonest contact in each sector at the last frame, from left to right."""
+        return self._chain.sectors_s if self._chain else (math.nan,) * self.sectors
 
     @property
     def vectors(self) -> NDArray[np.float64]:
@@ -138,21 +148,22 @@ class TimeToContact(Copyable):
         if self.camera is None:
             raise InputError("a gyro needs the camera's calibration, to turn rotation into pixels; add --camera FILE")
 
-    def _checked_rates(self, rates: Sequence[float]) -> NDArray[np.float64]:
+    def _checked_rates(self, rates: Sequence[float]) -> list[float]:
         self._require_camera()
         checked = np.asarray(rates, np.float64)
         if checked.shape != (3,) or not np.isfinite(checked).all():
             raise InputError(f"gyro_rad_per_s is the three rates about x, y and z, not {rates}")
-        return checked
+        return [float(rate) for rate in checked]
 
     def _start(self, height: int, width: int) -> _Chain:
+        camera = self.camera and self.camera.scaled_to(width, height)
+        focal_px = min(round(camera.fx), MAX_FOCAL_PX) if camera else 0
         try:
             roi = checked_roi(width, height, self.roi)
-            halvings_for(*roi[2:])
+            settings = struct.pack(protocol.FLOW_SETTINGS, width, height, *roi, self.sectors, focal_px, *self.weights)
+            chain = _Chain(settings, camera, self.gyro, self.board)
         except ValueError as error:
             raise InputError(f"{error}; choose another {'--roi' if self.roi else 'size with --resize WxH'}") from None
-        settings = struct.pack(protocol.FLOW_SETTINGS, width, height, *roi, *self.weights)
-        chain = _Chain(settings, self.camera and self.camera.scaled_to(width, height), self.gyro, self.board)
         self._chain, self._shape = chain, (height, width)
         return chain
 

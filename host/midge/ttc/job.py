@@ -24,10 +24,12 @@ ESTIMATES = Table(
     sends=["flow", "obstacles"],
 )
 VECTORS = Table("vectors", drawing=Drawing("arrows"))
+SECTORS = Table("sectors", drawing=Drawing("sectors"))
+SECTORS_TO_SEND = 5
 
 
 class Contact(Job):
-    takes, tables, on_board, kernel, demo = "frames", (ESTIMATES, VECTORS), True, "flow", "midge.ttc.demo"
+    takes, tables, on_board, kernel, demo = "frames", (ESTIMATES, VECTORS, SECTORS), True, "flow", "midge.ttc.demo"
     verify_with: ClassVar = {"untimed_fps": 30}  # any rate gives the same vectors
     options: ClassVar[Options] = {
         "--roi": {
@@ -35,6 +37,7 @@ class Contact(Job):
             "metavar": "X,Y,W,H",
             "help": "watch only this part, counted after --resize",
         },
+        "--sectors": {"type": int, "metavar": "N", "help": "also give the soonest contact in each of N equal columns"},
         **options.camera("removes lens distortion"),
         "--gyro": {"metavar": "FILE", "help": "CSV of t_us,gyro_x,gyro_y,gyro_z in rad/s, or AEDAT; removes rotation"},
         **options.WEIGHTS,
@@ -44,6 +47,7 @@ class Contact(Job):
         self,
         setup: Setup,
         roi: Sequence[int] | None = None,
+        sectors: int | None = None,
         camera: str | None = None,
         fov: float | None = None,
         gyro: str | None = None,
@@ -61,12 +65,17 @@ class Contact(Job):
             )
         if "obstacles" in setup.wanted and roi:
             raise InputError("an autopilot wants the obstacles across the whole image; leave out --roi")
+        if sectors is None:
+            sectors = SECTORS_TO_SEND if "obstacles" in setup.wanted else 0
+        elif sectors < 1:
+            raise InputError(f"--sectors is 1 or more, not {sectors}")
         self._source, self.camera = setup.source, options.open_camera(setup.source, camera, fov, frames=True)
         self._estimator = TimeToContact(
-            untimed_fps, roi=roi, camera=self.camera, gyro=gyro, weights=weights, board=setup.board
+            untimed_fps, roi=roi, sectors=sectors, camera=self.camera, gyro=gyro, weights=weights, board=setup.board
         )
         self.inputs = [camera, gyro, *[weights] * isinstance(weights, str)]
         columns = [(name, "<i4" if name == "points" else "<f4") for name in Estimate._fields]
+        columns += [(f"ttc_{sector}_s", "<f4") for sector in range(sectors)]
         self._no_rows = np.empty(0, [("frame", "<i8"), ("t_s", "<f8"), *columns])
         self.dtypes = {ESTIMATES.name: self._no_rows.dtype}
         self._frames, self._known, self._last = 0, 0, ""
@@ -78,9 +87,9 @@ class Contact(Job):
             raise InputError(f"{self._source.path}: images have no times; give their rate, such as --fps 30")
         estimate = self._estimator.update(frame.pixels, frame.t_us, index=frame.index)
         self._frames += 1
-        if estimate.points:
+        if not math.isnan(estimate.ttc_s):
             self._known, self._last = self._known + 1, f"; at frame {frame.index}, {_in_words(estimate)}"
-        row = frame.index, math.nan if frame.t_us is None else frame.t_us / 1e6, *estimate
+        row = frame.index, math.nan if frame.t_us is None else frame.t_us / 1e6, *estimate, *self._estimator.sectors_s
         return {ESTIMATES.name: np.array([row], self._no_rows.dtype) if self._frames > 1 else self._no_rows}
 
     def flush(self) -> Results:
@@ -102,7 +111,9 @@ class Contact(Job):
             yield from (Frame(index, index * 10_000, np.roll(blocks, index, axis=1)) for index in range(3))
 
     def overlays(self) -> Results:
-        return {VECTORS.name: self._estimator.vectors}
+        import numpy as np
+
+        return {VECTORS.name: self._estimator.vectors, SECTORS.name: np.array(self._estimator.sectors_s)}
 
     def summary(self) -> list[str]:
         return [f"{self._frames:,} frames, {self._known:,} with an estimate{self._last}"]
@@ -137,6 +148,7 @@ class Contact(Job):
             "scene cuts": [(index, blocks(48, 64, 3)) for index in range(3)],
         }
         yield from (EdgeCase(name, frames, {}) for name, frames in sequences.items())
+        yield EdgeCase("sectors", sequences["a zoom at uneven times"], {"sectors": 5})
         yield EdgeCase("a region", sliding(blocks(56, 64, 5), 0, 1), {"roi": (9, 3, 51, 49)})
 
 

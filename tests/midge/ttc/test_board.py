@@ -96,7 +96,7 @@ def test_the_library_alone_keeps_up_agrees_with_the_host_and_tracks_without_allo
         repl.reset()
         repl.run(
             "import micropython, struct, midge_core, midge_board.jobs, midge_board.hardware, midge_core.weights as w\n"
-            "settings = struct.pack(midge_core.protocol.FLOW_SETTINGS, 160, 120, 8, 8, 140, 100, *w.TRAINED)\n"
+            "settings = struct.pack(midge_core.protocol.FLOW_SETTINGS, 160, 120, 8, 8, 140, 100, 5, 0, *w.TRAINED)\n"
             "job = midge_board.jobs.FedJob(midge_core.protocol.FLOW, settings, midge_board.hardware.Hardware())\n"
             "request, reply, length = bytearray(160 * 120 + 4), bytearray(2000), 0\n"
             "open('frame', 'rb').readinto(request)\n"

@@ -1,0 +1,459 @@
+"""From a zone's cells to the rate of the soonest upright surface there.
+
+An upright surface has one rate from its foot to its top, while the floor's grows with each row below the horizon. So
+the cells are explained in layers: the floor, then the surface that most of the rest lie on, and then a sooner one. That
+is an obstacle if, within some rectangle, it explains the cells much better than the other two do.
+"""
+
+from midge_core.kernels.affine_fit import VECTOR_WORDS, WEIGHT_XX, WEIGHT_XY, WEIGHT_YY, U, V, X, Y
+from midge_core.kernels.fixed_point import clamped, excess_bits, quotient, rounded, shifted, times
+from midge_core.kernels.least_squares import clear, solve
+from midge_core.kernels.zones import (
+    AGE,
+    AT_X,
+    AT_Y,
+    BACKGROUND,
+    BAND_ROWS,
+    CELL,
+    CELL_U,
+    CELL_V,
+    CELL_WORDS,
+    CELL_XX,
+    CELL_XY,
+    CELL_YY,
+    CELLS,
+    CENTRE_X,
+    CENTRE_Y,
+    COLUMNS,
+    COST,
+    FLOOR,
+    FLOOR_COST,
+    FLOW_U,
+    FLOW_V,
+    HAS_FIT,
+    HEADER_WORDS,
+    INTERVAL,
+    IS_FACING,
+    IS_PLANE,
+    KNOWN_COST,
+    LEFT,
+    MAIN_RATE,
+    MAIN_SURFACE,
+    MAX_RATE,
+    MEMORY,
+    MISSES,
+    NO_SURFACE,
+    OBSTACLE,
+    PITCH,
+    PIVOT_X,
+    PIVOT_Y,
+    RATE,
+    RATE_VARIANCE,
+    ROWS,
+    SAMPLE_WORDS,
+    SAMPLES,
+    SCRATCH,
+    SLIDE_U,
+    SLIDE_V,
+    SURE_XX,
+    SURE_XY,
+    SURE_YY,
+    SURFACE_RATE,
+    SURFACE_WORDS,
+    TOP,
+    TRIAL,
+    VERDICT_WORDS,
+    WEIGHT_BITS,
+    ZONE_WORDS,
+    ZONES_END,
+    cost,
+    error,
+    from_pivot,
+    own_rate,
+    pull,
+    turn_at,
+)
+from midge_core.viper import const, ptr32, unrolled, viper
+
+__all__ = ["find_obstacles"]
+
+# Offsets into the state: a fit's normal equations, a rectangle of cells, and a surface that is not tied to the pivot.
+FIT_ROW = const(4)
+FIRST_ROW = const(SCRATCH + 3 * FIT_ROW)
+END_ROW = const(FIRST_ROW + 1)
+FIRST_COLUMN = const(FIRST_ROW + 2)
+END_COLUMN = const(FIRST_ROW + 3)
+UNTIED = const(FIRST_ROW + 4)
+VOTES = const(UNTIED + SURFACE_WORDS)
+LEVER = const(64)  # in a fit, a slide is a rate on a lever of this many pixels
+FLOORS = const(28)
+SLOWEST_FLOOR = const(48)
+RUNGS = const(10)
+SLOWEST_RUNG = const(520)
+OTHER_SEEDS = const(4)
+UNSURE = const(1 << 28)  # as a variance
+
+# What counts as evidence. Costs are in Q4.
+OUTLIER = const(96)  # a cell costs no more than this
+FIT_CUTOFF = const(128)
+FLOW_DOUBT = const(15)  # in Q8, of a flow: the error that no texture removes
+FLOOR_TOLL = const(18)  # so that a cell at a surface's foot, which fits both, counts for the surface
+FLOOR_SLACK = const(38)  # in Q8, of its rate
+HORIZON_SLACK = const(5)  # in half pixels
+LOWEST_TOP = const(10)  # in half pixels below the horizon; a flatter thing cannot be told from the floor
+LOW_SHARE = const(64)  # in Q8: how much the rows below the middle third count
+BACKGROUND_GAIN = const(240)
+OBSTACLE_GAIN = const(240)
+STAY_SHARE = const(180)  # in Q8, of that, for one that was there in the last frame
+SOONER = const(64)  # in Q8: by how much an obstacle's rate exceeds the background's
+SIDE_FACTOR = const(32)  # in Q4; see `in_the_way`
+SLIDE_DOUBT = const(20)  # in Q10 pixels: of the camera's rotation
+PIVOT_DOUBT = const(24)  # in Q4 pixels
+UNTIED_COST = const(128)  # for a surface that moves by itself
+UNTIED_SHARE = const(40)  # in Q8
+
+# The filter over time.
+AGILITY = const(20)  # in Q8: how much the speed may change in a frame
+LEAST_DRIFT = const(700)
+GATE = const(64)  # in Q8, of a surprise: it must be within one standard deviation
+LAG_SHARE = const(256)
+ESTABLISHED = const(5)  # frames after which a lost obstacle is still expected,
+PATIENCE = const(4)  # for this many
+MAIN_SLACK = const(10)  # in Q8, of the main surface's rate
+PLANE_SLACK = const(64)
+MAIN_SIGMAS = const(128)
+
+
+def write_sample(state: ptr32, sample: int, u: int, v: int, xx: int, xy: int, yy: int) -> None:
+    """The flow is in Q8. The faster it is, the less its weight."""
+    doubt = min(max(abs(u), abs(v)) + (min(abs(u), abs(v)) >> 1), 1 << 12) * FLOW_DOUBT >> 8
+    share = quotient(1 << 12, (1 << 12) + 1 + ((xx + yy) * min(doubt * doubt + 32, 1 << 13) >> 8), 12, 0)
+    state[sample + FLOW_U], state[sample + FLOW_V] = u, v
+    state[sample + SURE_XX], state[sample + SURE_XY] = rounded(xx * share, 12), rounded(xy * share, 12)
+    state[sample + SURE_YY] = rounded(yy * share, 12)
+    state[sample + KNOWN_COST] = OUTLIER if xx + yy >= 2 << WEIGHT_BITS else -1
+    state[sample + FLOOR_COST] = own_rate(state, sample) if state[sample + AT_Y] > 0 and xx + yy > 0 else 0
+
+
+def gather(state: ptr32, zone: int, vectors: ptr32, count: int) -> int:
+    """Make samples of a zone's cells, and then of `count` vectors. Returns where they end.
+
+    Until `charge_floor`, each has its own rate in place of its cost as floor.
+    """
+    first_x = from_pivot(2 * state[zone + LEFT] + CELL - 1, state[CENTRE_X], state[PIVOT_X])
+    x, y = first_x, from_pivot(2 * state[zone + TOP] + CELL - 1, state[CENTRE_Y], state[PIVOT_Y])
+    sample, cell, at = state[SAMPLES], state[zone + CELLS], 0
+    for index in range(-state[zone + ROWS] * state[zone + COLUMNS], count):
+        if index < 0:
+            state[sample + AT_X], state[sample + AT_Y] = x, y
+            u, v = state[cell + CELL_U], state[cell + CELL_V]
+            xx, xy, yy = state[cell + CELL_XX], state[cell + CELL_XY], state[cell + CELL_YY]
+            cell, x = cell + CELL_WORDS, x + 2 * CELL
+            if x == first_x + 2 * CELL * state[zone + COLUMNS]:
+                x, y = first_x, y + 2 * state[zone + PITCH]
+        else:
+            x, y = (
+                (vectors[at + X] + vectors[at + U] - state[PIVOT_X]) >> 9,
+                (vectors[at + Y] + vectors[at + V] - state[PIVOT_Y]) >> 9,
+            )
+            state[sample + AT_X], state[sample + AT_Y] = x, y
+            u, v = turn_at(state, x, y)
+            u, v = vectors[at + U] - u, vectors[at + V] - v
+            xx, xy = vectors[at + WEIGHT_XX] << WEIGHT_BITS, vectors[at + WEIGHT_XY] << WEIGHT_BITS
+            yy, at = vectors[at + WEIGHT_YY] << WEIGHT_BITS, at + VECTOR_WORDS
+        write_sample(state, sample, rounded(u, 2), rounded(v, 2), xx, xy, yy)
+        sample += SAMPLE_WORDS
+    return sample
+
+
+def find_floor(state: ptr32, end: int) -> None:
+    """The samples below the horizon that clearly move vote for the floors that they could lie on."""
+    for floor in range(FLOORS):
+        state[VOTES + floor] = 0
+    for sample in range(state[SAMPLES], end, SAMPLE_WORDS):
+        y, rate = state[sample + AT_Y], state[sample + FLOOR_COST]
+        if y > 6 and rate > 0 and state[sample + KNOWN_COST] >= 0:
+            say, slope = min(cost(state, sample, 0, 0, 0), 2 * OUTLIER) * min(y, 24), SLOWEST_FLOOR
+            for floor in range(FLOORS):
+                miss, slack = abs((rate << 4) - slope * y), slope * ((y >> 2) + HORIZON_SLACK)
+                state[VOTES + floor] += say * (int(miss < slack) + int(2 * miss < slack) + int(4 * miss < slack))
+                slope += slope >> 2
+    most, slope, state[FLOOR] = 0, SLOWEST_FLOOR, 0
+    for floor in range(FLOORS):
+        if state[VOTES + floor] > most:
+            most, state[FLOOR] = state[VOTES + floor], slope
+        slope += slope >> 2
+
+
+def charge_floor(state: ptr32, end: int) -> None:
+    for sample in range(state[SAMPLES], end, SAMPLE_WORDS):
+        y, as_floor = state[sample + AT_Y], 1 << 20
+        if y > 0 and state[sample + KNOWN_COST] >= 0:
+            slack = (y * FLOOR_SLACK >> 8) + HORIZON_SLACK
+            rate = min(
+                max(state[sample + FLOOR_COST], state[FLOOR] * (y - slack) >> 4), state[FLOOR] * (y + slack) >> 4
+            )
+            as_floor = cost(state, sample, 0, 0, clamped(rate, MAX_RATE)) + FLOOR_TOLL
+            state[sample + KNOWN_COST] = min(as_floor, OUTLIER)
+        state[sample + FLOOR_COST] = as_floor
+
+
+def in_the_way(state: ptr32, total: int, left: int, right: int) -> int:
+    """Evidence that lies mostly in an outer quarter of the zone ahead is of a wall or a tree that will slide past."""
+    return min(total, (total - max(left, right)) * SIDE_FACTOR >> 4)
+
+
+def try_surface(state: ptr32, zone: int, surface: int, quarter: int) -> int:
+    """Give each sample its cost. Returns the gain of all that it would explain better."""
+    slide_u, slide_v, rate = state[surface + SLIDE_U], state[surface + SLIDE_V], state[surface + SURFACE_RATE]
+    sample, columns, total, left, right = state[SAMPLES], state[zone + COLUMNS], 0, 0, 0
+    for row in range(state[zone + ROWS]):
+        for column in range(columns):
+            if state[sample + KNOWN_COST] >= 0:
+                state[sample + COST] = cost(state, sample, slide_u, slide_v, rate)
+                gain = state[sample + KNOWN_COST] - state[sample + COST]
+                if gain > 0:
+                    gain = gain if row < state[zone + BAND_ROWS] else gain * LOW_SHARE >> 8
+                    total += gain
+                    left, right = left + gain * int(column < quarter), right + gain * int(column >= columns - quarter)
+            sample += SAMPLE_WORDS
+    return in_the_way(state, total, left, right)
+
+
+def best_rectangle(state: ptr32, zone: int, end: int, quarter: int) -> int:
+    """Find the cells in which the last surface that was tried gains most, by Kadane's method. Returns that gain.
+
+    `end` has room for the sums of the gains down each column.
+    """
+    columns, rows, sample, sums = state[zone + COLUMNS], state[zone + ROWS], state[SAMPLES], end
+    for column in range(columns):
+        state[sums + column] = 0
+    for row in range(rows):
+        for _ in range(columns):
+            known = state[sample + KNOWN_COST]
+            gain = known - min(state[sample + COST], OUTLIER) if known >= 0 else 0
+            state[sums + columns] = state[sums] + (gain if row < state[zone + BAND_ROWS] else gain * LOW_SHARE >> 8)
+            sample, sums = sample + SAMPLE_WORDS, sums + 1
+    best, state[FIRST_ROW], state[END_ROW] = 0, 0, 0
+    for first in range(rows):
+        if first and state[state[SAMPLES] + first * columns * SAMPLE_WORDS + AT_Y] > LOWEST_TOP:
+            break
+        above = end + first * columns
+        for last in range(first + 1, rows + 1):
+            below, run, start = end + last * columns, 0, 0
+            for column in range(columns):
+                run += state[below + column] - state[above + column]
+                if run <= 0:
+                    run, start = 0, column + 1
+                elif run > best:
+                    best, state[FIRST_ROW], state[END_ROW] = run, first, last
+                    state[FIRST_COLUMN], state[END_COLUMN] = start, column + 1
+    left, right = 0, 0
+    for column in range(state[FIRST_COLUMN], state[END_COLUMN] if best else 0):
+        gain = state[end + state[END_ROW] * columns + column] - state[end + state[FIRST_ROW] * columns + column]
+        left, right = left + gain * int(column < quarter), right + gain * int(column >= columns - quarter)
+    return in_the_way(state, best, left, right)
+
+
+def slide_variance(state: ptr32, surface: int) -> int:
+    """In Q20: how far a surface that stands still may seem to slide, since the pivot and the rotation are not exact."""
+    off = min(abs(state[surface + SURFACE_RATE]) * PIVOT_DOUBT >> 12, 1 << 12)
+    return SLIDE_DOUBT * SLIDE_DOUBT + off * off
+
+
+def squared_slide(state: ptr32, surface: int) -> int:
+    u, v = clamped(state[surface + SLIDE_U], 1 << 13), clamped(state[surface + SLIDE_V], 1 << 13)
+    return u * u + v * v
+
+
+def slide_cost(state: ptr32, surface: int) -> int:
+    return min(quotient(squared_slide(state, surface), slide_variance(state, surface), 4, 5), UNTIED_COST)
+
+
+def refit(state: ptr32, zone: int, surface: int, variance: int, cutoff: int) -> int:
+    """Fit a surface to the rectangle's cells, with Tukey's weights. Returns its rate's variance.
+
+    `variance` is that of its slide, which is drawn toward 0.
+    """
+    slide_u, slide_v, rate = state[surface + SLIDE_U], state[surface + SLIDE_V], state[surface + SURFACE_RATE]
+    prior, row_words = quotient(1, variance, 20 + WEIGHT_BITS, 0), state[zone + COLUMNS] * SAMPLE_WORDS
+    first = state[SAMPLES] + state[FIRST_ROW] * row_words + state[FIRST_COLUMN] * SAMPLE_WORDS
+    end, span = (
+        first + (state[END_ROW] - state[FIRST_ROW]) * row_words,
+        (state[END_COLUMN] - state[FIRST_COLUMN]) * SAMPLE_WORDS,
+    )
+    total, row, per_cost = prior, first, quotient(1, cutoff, 14, 0)
+    while row < end:
+        for sample in range(row, row + span, SAMPLE_WORDS):
+            if state[sample + KNOWN_COST] >= 0 and state[sample + COST] < cutoff:
+                total += state[sample + SURE_XX] + state[sample + SURE_YY]
+        row += row_words
+    excess, row = excess_bits(total, 11), first
+    clear(state, SCRATCH, 3)
+    while row < end:
+        for sample in range(row, row + span, SAMPLE_WORDS):
+            if state[sample + KNOWN_COST] >= 0 and state[sample + COST] < min(
+                cutoff, state[sample + FLOOR_COST] + 2 * FLOOR_TOLL
+            ):
+                nearness = 128 - (max(state[sample + COST], 0) * per_cost >> 7)
+                add_sample(state, sample, nearness * nearness >> 9, excess, slide_u, slide_v, rate)
+        row += row_words
+    prior = shifted(prior * LEVER, excess)
+    for axis in unrolled(2):
+        state[SCRATCH + axis * (FIT_ROW + 1)] += prior * LEVER
+        state[SCRATCH + axis * FIT_ROW + 3] -= prior * (clamped(state[surface + axis], 1 << 13) >> 2)
+    solve(state, SCRATCH, 3)
+    for axis in unrolled(2):
+        state[surface + axis] = clamped(state[surface + axis] + (state[SCRATCH + axis * FIT_ROW + 3] >> 2), 1 << 15)
+    state[surface + SURFACE_RATE] = clamped(rate + state[SCRATCH + 2 * FIT_ROW + 3], MAX_RATE)
+    information, spare_bits = state[SCRATCH + 2 * FIT_ROW + 2], max(12 - excess, 0)
+    return min(quotient(1 << (spare_bits & 31), information, 40 - excess - spare_bits, 0) + 1, UNSURE)
+
+
+def add_sample(state: ptr32, sample: int, say: int, excess: int, slide_u: int, slide_v: int, rate: int) -> None:
+    """`say` is in Q5."""
+    x, y = state[sample + AT_X], state[sample + AT_Y]
+    u, v = error(state, sample, slide_u, slide_v, rate)
+    u, v = pull(state, sample, u, v)
+    u, v = shifted((u >> 5) * say, excess), shifted((v >> 5) * say, excess)
+    across, down = pull(state, sample, x, y)
+    across, down = shifted(across * say, excess + 6), shifted(down * say, excess + 6)
+    state[SCRATCH] += shifted(state[sample + SURE_XX] * say << 7, excess)
+    state[SCRATCH + 1] += shifted(state[sample + SURE_XY] * say << 7, excess)
+    state[SCRATCH + FIT_ROW + 1] += shifted(state[sample + SURE_YY] * say << 7, excess)
+    state[SCRATCH + 2] += across * LEVER
+    state[SCRATCH + FIT_ROW + 2] += down * LEVER
+    state[SCRATCH + 2 * FIT_ROW + 2] += (across * x + down * y) >> 1
+    state[SCRATCH + 3] += u * LEVER
+    state[SCRATCH + FIT_ROW + 3] += v * LEVER
+    state[SCRATCH + 2 * FIT_ROW + 3] += (u * x + v * y) >> 1
+
+
+def copy_surface(state: ptr32, target: int, source: int) -> None:
+    for word in unrolled(SURFACE_WORDS):
+        state[target + word] = state[source + word]
+
+
+def fit_untied(state: ptr32, zone: int, end: int) -> None:
+    """A first guess at something that moves by itself, from the middle of the zone."""
+    for sample in range(state[SAMPLES], end, SAMPLE_WORDS):
+        state[sample + COST] = 0
+    state[FIRST_ROW], state[END_ROW] = state[zone + BAND_ROWS] >> 2, state[zone + BAND_ROWS]
+    state[FIRST_COLUMN], state[END_COLUMN] = (
+        state[zone + COLUMNS] >> 2,
+        state[zone + COLUMNS] - (state[zone + COLUMNS] >> 2),
+    )
+    state[UNTIED + SLIDE_U], state[UNTIED + SLIDE_V], state[UNTIED + SURFACE_RATE] = 0, 0, 0
+    refit(state, zone, UNTIED, 1 << 20, FIT_CUTOFF)
+
+
+def find_layer(state: ptr32, zone: int, end: int, layer: int, least: int, quarter: int) -> tuple[int, int]:
+    """Make `layer` the best surface whose rate is over `least`. Returns its gain, and its rate's variance."""
+    best, rung, variance, gain = 0, SLOWEST_RUNG, UNSURE, 0
+    for seed in range(RUNGS + OTHER_SEEDS):
+        if seed < 3:
+            copy_surface(state, TRIAL, zone + OBSTACLE if seed == 0 else zone + BACKGROUND if seed == 1 else UNTIED)
+        else:
+            state[TRIAL + SLIDE_U], state[TRIAL + SLIDE_V] = 0, 0
+            state[TRIAL + SURFACE_RATE] = rung if seed > 3 else state[MAIN_RATE]
+            rung += rung * 9 >> 4 if seed > 3 else 0
+        if state[TRIAL + SURFACE_RATE] > least:
+            gain = try_surface(state, zone, TRIAL, quarter) - slide_cost(state, TRIAL)
+            if gain > best:
+                best = gain
+                copy_surface(state, VOTES, TRIAL)
+    for _ in range(2 if best else 0):
+        try_surface(state, zone, VOTES, quarter)
+        best = best_rectangle(state, zone, end, quarter) - slide_cost(state, VOTES)
+        loose = (squared_slide(state, VOTES) >> 8) * UNTIED_SHARE if zone == HEADER_WORDS else 0
+        variance = refit(state, zone, VOTES, slide_variance(state, VOTES) + loose, FIT_CUTOFF)
+    copy_surface(state, layer, VOTES)
+    return best if state[layer + SURFACE_RATE] > least else 0, variance
+
+
+def explain(state: ptr32, zone: int, end: int) -> tuple[int, int]:
+    """The rate of the soonest layer and its variance, which is 0 if there is none."""
+    rate, variance, least = 0, 0, NO_SURFACE
+    for layer in range(zone + BACKGROUND, zone + ZONE_WORDS, SURFACE_WORDS):
+        needed, quarter = BACKGROUND_GAIN, 0
+        if variance:
+            needed = OBSTACLE_GAIN if state[layer + SURFACE_RATE] == NO_SURFACE else OBSTACLE_GAIN * STAY_SHARE >> 8
+            quarter = state[zone + COLUMNS] >> 2 if zone == HEADER_WORDS else 0
+        gain, its_variance = find_layer(state, zone, end, layer, least, quarter)
+        if gain < needed or its_variance >= UNSURE:
+            state[layer + SURFACE_RATE], state[zone + OBSTACLE + SURFACE_RATE] = NO_SURFACE, NO_SURFACE
+            break
+        rate, variance = state[layer + SURFACE_RATE], its_variance
+        least = rate + (abs(rate) * SOONER >> 8)
+        for sample in range(state[SAMPLES], end, SAMPLE_WORDS):
+            if state[sample + KNOWN_COST] >= 0:
+                slide_u, slide_v = state[layer + SLIDE_U], state[layer + SLIDE_V]
+                state[sample + KNOWN_COST] = min(
+                    max(cost(state, sample, slide_u, slide_v, rate), 0), state[sample + KNOWN_COST]
+                )
+    return rate, variance
+
+
+def squared(value: int) -> int:
+    value = min(abs(value), 1 << 14)
+    return value * value
+
+
+def follow(state: ptr32, zone: int, rate: int, variance: int) -> None:
+    """A Kalman filter on the zone's rate. An obstacle that has been there for a while does not vanish in one frame."""
+    expected, doubt = times(state[zone + RATE], state[INTERVAL]), state[zone + RATE_VARIANCE]
+    expected = clamped(expected + times(expected, clamped(expected, MAX_RATE) >> 4), MAX_RATE)  # less distance is left
+    if doubt:
+        doubt = min(times(doubt >> 4, state[INTERVAL]), UNSURE >> 4)
+        doubt = (min(times(doubt, state[INTERVAL]), UNSURE >> 4) << 4) + squared(expected * AGILITY >> 8) + LEAST_DRIFT
+    rate += times(rate, min(abs(rate) * ((state[MEMORY] - 256) * LAG_SHARE >> 8) >> 12, 1 << 13)) * (
+        1 - 2 * int(rate < 0)
+    )
+    is_sure = int(doubt > 0) & int(squared(expected) > 9 * (doubt >> 4) << 4)
+    if variance and doubt and squared((rate - expected) * GATE >> 8) < doubt + variance:
+        share = quotient(doubt, doubt + variance, 14, 0)
+        rate, variance = expected + times(rate - expected, share), times(variance, share) + 1
+        state[zone + AGE], state[zone + MISSES] = min(state[zone + AGE] + 1, ESTABLISHED), 0
+    elif (
+        is_sure
+        and state[zone + AGE] == ESTABLISHED
+        and (not variance or (rate < expected and state[zone + MISSES] < PATIENCE))
+    ):
+        rate, variance = expected, doubt
+        state[zone + MISSES] = min(state[zone + MISSES] + 1, PATIENCE)
+    else:
+        state[zone + AGE], state[zone + MISSES] = 0, 0
+    state[zone + RATE], state[zone + RATE_VARIANCE] = clamped(rate, MAX_RATE), min(variance, UNSURE)
+
+
+def verdict(state: ptr32, zone: int, rate: int, variance: int) -> int:
+    """The variance to report, given what this frame's cells showed."""
+    if not state[HAS_FIT]:
+        return 0 if state[zone + MISSES] or state[zone + AGE] < ESTABLISHED else state[zone + RATE_VARIANCE]
+    if state[zone + MISSES]:
+        rate, variance = state[zone + RATE], 1
+    slack = abs(state[MAIN_RATE]) * (PLANE_SLACK if state[IS_PLANE] else MAIN_SLACK) >> 8
+    is_main = int(squared(max(abs(rate - state[MAIN_RATE]) - slack, 0) * MAIN_SIGMAS >> 8) <= variance)
+    if not variance:
+        is_main = state[IS_PLANE] & state[IS_FACING]
+    return MAIN_SURFACE if is_main else state[zone + RATE_VARIANCE]
+
+
+@viper
+def find_obstacles(state: ptr32, vectors: ptr32, count: int, verdicts: ptr32) -> int:
+    """Give each zone its verdict. The floor is found ahead, with the help of the tracker's vectors."""
+    at = 0
+    for zone in range(HEADER_WORDS, state[ZONES_END], ZONE_WORDS):
+        end = gather(state, zone, vectors, count if zone == HEADER_WORDS else 0)
+        state[UNTIED + SURFACE_RATE] = NO_SURFACE
+        if zone == HEADER_WORDS:
+            find_floor(state, end)
+        end = state[SAMPLES] + state[zone + ROWS] * state[zone + COLUMNS] * SAMPLE_WORDS
+        charge_floor(state, end)
+        if zone == HEADER_WORDS:
+            fit_untied(state, zone, end)
+        rate, variance = explain(state, zone, end)
+        follow(state, zone, rate, variance)
+        verdicts[at], verdicts[at + 1] = state[zone + RATE], verdict(state, zone, rate, variance)
+        at += VERDICT_WORDS
+    return 0
