@@ -58,7 +58,7 @@ SHAPE_SHARE = 1.0  # of a stretch or a shear: a slanted surface and a rolling sh
 SHAPE_MEMORY = 0.8
 ZONE_SHARE = 0.07  # of a zone's rate: its cells lag, and may lie on more than one surface
 ZONE_SIGMAS = 2  # its variance is cautious, so fewer are significant
-MAX_FLOW_SIGMA = 4e-3  # of the zoom; past it the flow too may be of noise alone
+MAX_FLOW_SIGMA = 4e-3  # of the zoom, by the texture alone; past it the flow too may be of noise or of one edge
 NOT_CLOSING = NAN, NAN
 
 
@@ -152,7 +152,7 @@ class TimeToContact:
         else:
             self._lose_surface()
             main, x, y, points = NOT_CLOSING, NAN, NAN, 0
-        if not model:
+        if flow.state[INLIERS] and not points:  # the picture does not show how the camera turned, or the gyro has a gap
             return self._report(UNKNOWN)
         per_s = 1e6 / (interval_us * self._pace.stretch)
         closing, sigma = self._in_zone(0, main, per_s) if flow.is_wide else main
@@ -178,7 +178,7 @@ class TimeToContact:
         sigma = math.sqrt(own_sigma * own_sigma + ((ZONE_SHARE + self._pace.doubt) * zoom) ** 2)
         if abs(zoom) > ZONE_SIGMAS * own_sigma:
             return zoom * per_s, sigma * per_s
-        return (0.0, sigma * per_s) if own_sigma < MAX_HOVER_SIGMA else NOT_CLOSING
+        return (0.0, sigma * per_s) if own_sigma < MAX_HOVER_SIGMA and not math.isnan(main[0]) else NOT_CLOSING
 
     def _steps(self, zoom: float, sigma: float, x: float, y: float) -> "float | None":
         """This motion over the last one, if that was clear."""
@@ -197,7 +197,8 @@ class TimeToContact:
         zoom, x, y = model[ZOOM] * SLOPE_UNIT, model[SLIDE_X] * SLIDE_UNIT, model[SLIDE_Y] * SLIDE_UNIT
         zoom += (model[ROLL] * SLOPE_UNIT) ** 2 / (2 + 2 * zoom)  # a roll's chord runs inward, but nothing recedes
         scatter = max(model[SCATTER] * SCATTER_UNIT, MIN_SCATTER) * points / (points - FEW_POINTS)
-        variance = scatter / model[INFORMATION] / (1 << model[INFORMATION_EXCESS])
+        fit_variance = 1 / model[INFORMATION] / (1 << model[INFORMATION_EXCESS])
+        variance = scatter * fit_variance
         shape = (model[STRETCH] * SLOPE_UNIT) ** 2 + (model[SHEAR] * SLOPE_UNIT) ** 2 - 4 * variance
         self._shape = max(shape, SHAPE_MEMORY * self._shape, 0.0)
         variance += (DEFORMATION * zoom * zoom) ** 2
@@ -215,7 +216,7 @@ class TimeToContact:
         clear = own_sigma < MAX_HOVER_SIGMA  # filtering alone must not make something of frames that show nothing
         if zoom * zoom > SIGNIFICANT_SIGMAS**2 * variance and (clear or abs(own_zoom) > UNCLEAR_SIGMAS * own_sigma):
             closing = zoom * per_s, sigma  # eq. 6
-        elif own_sigma < MAX_FLOW_SIGMA:
+        elif fit_variance < MAX_FLOW_SIGMA**2:
             closing = (0.0, sigma) if clear else NOT_CLOSING
         else:
             return NOT_CLOSING, NAN, NAN, 0

@@ -21,7 +21,7 @@ from midge.sources.pixels import to_grey
 from midge_core import protocol
 from midge_core._kernels import RESULT_WORDS, VECTOR_WORDS
 from midge_core.contact import Estimate
-from midge_core.flow import checked_roi
+from midge_core.flow import checked_roi, halvings_for
 from midge_core.zones import MAX_FOCAL_PX, MAX_SECTORS
 
 if TYPE_CHECKING:
@@ -160,10 +160,14 @@ class TimeToContact(Copyable):
         focal_px = min(round(camera.fx), MAX_FOCAL_PX) if camera else 0
         try:
             roi = checked_roi(width, height, self.roi)
-            settings = struct.pack(protocol.FLOW_SETTINGS, width, height, *roi, self.sectors, focal_px, *self.weights)
-            chain = _Chain(settings, camera, self.gyro, self.board)
+            halvings_for(*roi[2:])
         except ValueError as error:
             raise InputError(f"{error}; choose another {'--roi' if self.roi else 'size with --resize WxH'}") from None
+        settings = struct.pack(protocol.FLOW_SETTINGS, width, height, *roi, self.sectors, focal_px, *self.weights)
+        try:
+            chain = _Chain(settings, camera, self.gyro, self.board)
+        except ValueError as error:  # too many sectors
+            raise InputError(str(error)) from None
         self._chain, self._shape = chain, (height, width)
         return chain
 

@@ -38,7 +38,7 @@ from midge_core.kernels.zones import (
     IMAGE_HEIGHT,
     IMAGE_WIDTH,
     INTERVAL,
-    KEEP,
+    KEPT,
     LEFT,
     NEW_IMAGE,
     OLD_IMAGE,
@@ -229,7 +229,7 @@ def age(state: ptr32, zone: int) -> None:
         for flow in unrolled(CELL_U, CELL_XX):
             state[cell + flow] = clamped(rounded(state[cell + flow] * (state[INTERVAL] >> 6), 8), MAX_FLOW)
         for weight in unrolled(CELL_XX, CELL_WORDS):
-            state[cell + weight] = state[cell + weight] * KEEP >> 8
+            state[cell + weight] = state[cell + weight] * state[KEPT] >> 8
 
 
 @viper

@@ -429,13 +429,17 @@ def follow(state: ptr32, zone: int, rate: int, variance: int) -> None:
 def verdict(state: ptr32, zone: int, rate: int, variance: int) -> int:
     """The variance to report, given what this frame's cells showed."""
     if not state[HAS_FIT]:
-        return 0 if state[zone + MISSES] or state[zone + AGE] < ESTABLISHED else state[zone + RATE_VARIANCE]
+        is_borne_out = int(state[zone + AGE] == ESTABLISHED) & int(state[zone + MISSES] == 0)
+        state[zone + AGE] *= is_borne_out
+        return state[zone + RATE_VARIANCE] * is_borne_out
     if state[zone + MISSES]:
         rate, variance = state[zone + RATE], 1
     slack = abs(state[MAIN_RATE]) * (PLANE_SLACK if state[IS_PLANE] else MAIN_SLACK) >> 8
     is_main = int(squared(max(abs(rate - state[MAIN_RATE]) - slack, 0) * MAIN_SIGMAS >> 8) <= variance)
     if not variance:
         is_main = state[IS_PLANE] & state[IS_FACING]
+    if is_main & state[IS_PLANE]:
+        state[zone + AGE] = 0  # no obstacle to expect
     return MAIN_SURFACE if is_main else state[zone + RATE_VARIANCE]
 
 

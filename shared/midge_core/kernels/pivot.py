@@ -10,7 +10,11 @@ from midge_core.kernels.affine_fit import (
     ROLL,
     SCATTER,
     SCATTER_BITS,
+    SLANT_X,
     SLANT_Y,
+    SLIDE_BITS,
+    SLIDE_X,
+    SLIDE_Y,
     SLOPE_BITS,
     VECTOR_WORDS,
     WEIGHT_XX,
@@ -23,19 +27,22 @@ from midge_core.kernels.affine_fit import (
     Y,
     flow_at,
 )
-from midge_core.kernels.fixed_point import FACTOR_ONE, clamped, quotient, times
+from midge_core.kernels.fixed_point import FACTOR_ONE, clamped, quotient, shifted, times
 from midge_core.kernels.least_squares import clear, solve
 from midge_core.kernels.lucas_kanade import GAIN_BITS, PIXEL
 from midge_core.kernels.tracks import NEW_LIGHT, OLD_LIGHT
 from midge_core.kernels.zones import (
+    BEND,
+    CHORD,
+    CURVE,
     GAIN,
     HAS_FIT,
     HOME_X,
-    HOME_Y,
     INTERVAL,
     IS_FACING,
     IS_PLANE,
     KEEP,
+    KEPT,
     MAIN_RATE,
     MAX_PIVOT_PX,
     MAX_RATE,
@@ -71,6 +78,8 @@ ROLL_PRIOR = const(188)
 PIVOT_PRIOR = const(466_000)  # the pivot moves by 1.5 px a frame
 SETTLING_FRAMES = const(8)  # and at first, by more
 FIRST_REACH = const(20_000)  # px² in Q16: how wrong the main surface's slide may be
+CLEAR_SLIDE = const(24)  # in Q4 pixels
+PLANE_HOMING = const(5)
 FAINT_SLANT = const(1 << (SLOPE_BITS - 10))
 PLANE_SCATTER = const(3 << SCATTER_BITS)
 
@@ -129,11 +138,23 @@ def fit(state: ptr32, end: int) -> None:
 def note_main_surface(state: ptr32, tracker: ptr32, count: int) -> None:
     state[GAIN] = quotient(tracker[NEW_LIGHT], max(tracker[OLD_LIGHT], 1), GAIN_BITS, 1) if count else FACTOR_ONE
     state[IS_PLANE] = int(8 * tracker[INLIERS] > 6 * count) & int(tracker[SCATTER] <= PLANE_SCATTER)
+    state[KEPT] = KEEP if min(state[HAS_FIT], tracker[INLIERS]) else 0
     state[HAS_FIT], state[IS_FACING] = tracker[INLIERS], int(abs(tracker[SLANT_Y]) <= abs(tracker[ZOOM]) + FAINT_SLANT)
-    state[MEMORY] = 256 + (state[MEMORY] * KEEP >> 8)
+    state[MEMORY] = 256 + (state[MEMORY] * state[KEPT] >> 8)
     rate, last = tracker[ZOOM] >> (SLOPE_BITS - RATE_BITS), clamped(times(state[MAIN_RATE], state[INTERVAL]), MAX_RATE)
+    state[CHORD] = times(tracker[ROLL] >> 3, tracker[ROLL] >> (SLOPE_BITS - 14))
+    rate += state[CHORD]
     rate = quotient(rate, (1 << RATE_BITS) + rate, RATE_BITS, 0)  # the cells count from where a flow ends
     state[MAIN_RATE] = last + times(rate - last, quotient(255, state[MEMORY], 14, 0))
+
+
+def turning_share(state: ptr32, tracker: ptr32) -> int:
+    """How much of the slide is a turn, in Q8. A plane's fast slide is one only as far as its field bends like one."""
+    u, v = tracker[SLIDE_X] >> (SLIDE_BITS - 4), tracker[SLIDE_Y] >> (SLIDE_BITS - 4)
+    if not state[IS_PLANE] or abs(u) + abs(v) < CLEAR_SLIDE:
+        return 256
+    shown = (tracker[SLANT_X] >> 4) * u + (tracker[SLANT_Y] >> 4) * v
+    return quotient(max(shown, 0), ((u * u + v * v) >> 5) * state[CURVE] + 1, 8, 0)
 
 
 @viper
@@ -144,9 +165,11 @@ def find_pivot(state: ptr32, tracker: ptr32, vectors: ptr32, count: int) -> int:
         state[TURN_U], state[TURN_V], state[TURN_ROLL] = 0, 0, 0
         return 0
     # A wobble carries the pivot along, and a wheeled robot's turn does not.
-    x = state[PIVOT_X] + (state[TURN_U] >> 1) + ((state[HOME_X] - state[PIVOT_X]) >> 7)
-    y = state[PIVOT_Y] + (state[TURN_V] >> 1) + ((state[HOME_Y] - state[PIVOT_Y]) >> 7)
-    state[PIVOT_X], state[PIVOT_Y] = x, y
+    share, homing = turning_share(state, tracker), PLANE_HOMING if state[IS_PLANE] else 7
+    for axis in unrolled(2):
+        homeward = shifted(state[HOME_X + axis] - state[PIVOT_X + axis], homing)
+        state[PIVOT_X + axis] += (state[TURN_U + axis] * share >> 9) + homeward
+    state[BEND] = state[CURVE] * share >> 8
     state[TURN_U], state[TURN_V] = flow_at(tracker, 0, state[PIVOT_X], state[PIVOT_Y])
     state[TURN_ROLL] = tracker[ROLL] >> (SLOPE_BITS - RATE_BITS)
     equation = state[SAMPLES]

@@ -93,7 +93,10 @@ IS_PLANE = const(23)  # whether the vectors all lie on the main surface
 MEMORY = const(24)  # how many frames' worth the cells hold, in Q8
 IS_FACING = const(25)  # and whether that faces the camera, as a floor does not
 HAS_FIT = const(26)
-TRIAL = const(27)  # a surface
+BEND = const(27)  # CURVE, or as much of it as a plane shows: a slide that is no turn has none
+CHORD = const(28)  # the rate that the roll seems to give
+KEPT = const(29)  # KEEP, or 0 around a frame with no fit, which may be a cut
+TRIAL = const(30)  # a surface
 SCRATCH = const(TRIAL + SURFACE_WORDS)
 HEADER_WORDS = const(SCRATCH + 64)
 
@@ -146,7 +149,7 @@ def from_pivot(half_pixels: int, centre: int, pivot: int) -> int:
 def turn_at(state: ptr32, x: int, y: int) -> tuple[int, int]:
     """The flow that the camera's rotation gives at x, y half pixels from the pivot, in Q10."""
     along = ((state[TURN_U] >> 3) * x + (state[TURN_V] >> 3) * y) >> 6
-    spread = clamped((along * state[CURVE]) >> 8, MAX_RATE)  # the side that it turns away from expands
+    spread = clamped((along * state[BEND]) >> 8, MAX_RATE) + state[CHORD]  # the side that it turns from expands
     roll = state[TURN_ROLL]
     return state[TURN_U] + ((spread * x - roll * y) >> 9), state[TURN_V] + ((spread * y + roll * x) >> 9)
 

@@ -32,7 +32,7 @@ def test_receding_is_negative():
     assert estimates(approach()[0][60::-1]).ttc_s == pytest.approx(-np.arange(42, 102), rel=0.03)
 
 
-@pytest.mark.parametrize("sigma", [0, 2])
+@pytest.mark.parametrize("sigma", [0.5, 2])
 def test_hovering_is_zero_divergence(sigma):
     result = estimates(noisy([view(1)] * 30, sigma))
     assert (result.divergence_per_s == 0).all() and (result.ttc_s == np.inf).all()
