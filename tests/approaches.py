@@ -32,6 +32,14 @@ def view(distance, right_px=0.0, down_px=0.0, seed=0):
     return cv2.resize(drawn, (160, 120), interpolation=cv2.INTER_AREA)
 
 
+def warped(homography):
+    """The view of the wall through a homography on rays, for a camera that sees 62° across."""
+    to_pixels = np.array([[400, 0, 239.5], [0, 400, 179.5], [0, 0, 1]])
+    to_wall = np.array([[400, 0, 400], [0, 400, 300], [0, 0, 1]]) @ homography @ np.linalg.inv(to_pixels)
+    drawn = cv2.warpPerspective(wall(), to_wall, (480, 360), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    return cv2.resize(drawn, (160, 120), interpolation=cv2.INTER_AREA)
+
+
 def estimates(frames, times_s=None, **settings):
     """From frame 1 on, at one frame a second unless there are times."""
     estimator = midge.TimeToContact(fps=1, **settings)

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from midge.sources import Recording
 
 WEIGHTS: Options = {"--weights": {"metavar": "FILE", "help": "ACT-CORNER weights from `midge train`"}}
+SECTORS: Options = {
+    "--sectors": {"type": int, "metavar": "N", "help": "also find the soonest contact in N equal columns"}
+}
 
 
 def window(default_us: int) -> Options:

@@ -54,11 +54,11 @@ UNCLEAR_SIGMAS = 5  # for a frame that is less precise than that, since much of 
 MAX_REPEATS, MAX_EXACT_REPEATS = 2, 8  # after these, a picture that stands still is believed; the very same one is hung
 CLEAR_MOTION_PX, CLEAR_SLIDE_PX, CLEAR_ZOOM_SIGMAS = 0.1, 0.5, 10
 REPEAT_SHARE = 0.1
-SHAPE_SHARE = 1.0  # of a stretch or a shear: a slanted surface and a rolling shutter pass about as much off as zoom
+SHAPE_SHARE = 3  # of a squared stretch or shear: a slanted surface and a rolling shutter pass some off as zoom
 SHAPE_MEMORY = 0.8
 ZONE_SHARE = 0.07  # of a zone's rate: its cells lag, and may lie on more than one surface
 ZONE_SIGMAS = 2  # its variance is cautious, so fewer are significant
-MAX_FLOW_SIGMA = 4e-3  # of the zoom, by the texture alone; past it the flow too may be of noise or of one edge
+MAX_FLOW_SIGMA = 1e-2  # of the zoom, by the texture alone; past it the flow too may be of noise or of one edge
 NOT_CLOSING = NAN, NAN
 
 
@@ -110,7 +110,8 @@ class TimeToContact:
         self._track(frame, stride_between(interval_us, last_us) if usable and last_us else STRIDE_ONE)
         self._t_us, self._interval_us = t_us, interval_us if usable else 0
         is_same = self.flow.verdicts[-1]
-        if usable and last_us and self._repeats < (MAX_EXACT_REPEATS if is_same else MAX_REPEATS * self._has_stopped()):
+        allowed = MAX_EXACT_REPEATS if is_same else MAX_REPEATS if self._has_stopped() else 0
+        if usable and self._pace.step_us and self._repeats < allowed:
             self._repeats, self._repeated_us = self._repeats + 1, self._repeated_us + interval_us
             return self.estimate
         if not usable or is_same:

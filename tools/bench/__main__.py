@@ -17,6 +17,7 @@ TOPICS = (
     "pico",
     "ttc",
     "ttc_pico",
+    "obstacles",
     "packets",
     "commands",
     "scaling",

@@ -65,3 +65,20 @@ def as_detector(find: Callable[[Frame], NDArray[np.int32]]) -> Callable[..., int
         return len(corners)
 
     return detect
+
+
+def dense_pipeline(frames: Sequence[Frame], sectors: int = 5) -> NDArray[np.float64]:
+    """DIS flow, and RANSAC on every other pixel of each sector's middle third. A row of times for each pair."""
+    flow, (height, width) = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM), frames[0].shape
+    flow.setFinestScale(0)
+    places = np.indices((width, height), np.float32).T
+    rows = []
+    for before, after in pairwise(frames):
+        ends = places + flow.calc(before, after, None)  # type: ignore[call-overload]
+        parts = (np.array_split(each[height // 3 : 2 * height // 3 : 2, ::2], sectors, 1) for each in (places, ends))
+        fits = (
+            cv2.estimateAffinePartial2D(start.reshape(-1, 2), end.reshape(-1, 2), ransacReprojThreshold=0.1)[0]
+            for start, end in zip(*parts, strict=True)
+        )
+        rows.append([_ttc_frames(fit) for fit in fits])
+    return np.array(rows)

@@ -10,7 +10,7 @@ from midge.cli.options import SOURCE_OPTIONS, add_options, add_source_arguments,
 from midge.cli.progress import progress
 from midge.errors import BoardError, InputError, MidgeError
 
-_KERNEL_OPTIONS = {**options.WEIGHTS, **options.window(50)}
+_KERNEL_OPTIONS = {**options.WEIGHTS, **options.SECTORS, **options.window(50)}
 
 
 def add_flash(parser: argparse.ArgumentParser) -> None:

@@ -37,7 +37,7 @@ class Contact(Job):
             "metavar": "X,Y,W,H",
             "help": "watch only this part, counted after --resize",
         },
-        "--sectors": {"type": int, "metavar": "N", "help": "also give the soonest contact in each of N equal columns"},
+        **options.SECTORS,
         **options.camera("removes lens distortion"),
         "--gyro": {"metavar": "FILE", "help": "CSV of t_us,gyro_x,gyro_y,gyro_z in rad/s, or AEDAT; removes rotation"},
         **options.WEIGHTS,

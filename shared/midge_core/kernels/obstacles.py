@@ -36,6 +36,7 @@ from midge_core.kernels.zones import (
     IS_FACING,
     IS_PLANE,
     KNOWN_COST,
+    LEAD,
     LEFT,
     MAIN_RATE,
     MAIN_SURFACE,
@@ -94,13 +95,13 @@ OTHER_SEEDS = const(4)
 UNSURE = const(1 << 28)  # as a variance
 
 # What counts as evidence. Costs are in Q4.
-OUTLIER = const(96)  # a cell costs no more than this
+OUTLIER = const(130)  # a cell costs no more than this
 FIT_CUTOFF = const(128)
 FLOW_DOUBT = const(15)  # in Q8, of a flow: the error that no texture removes
 FLOOR_TOLL = const(18)  # so that a cell at a surface's foot, which fits both, counts for the surface
 FLOOR_SLACK = const(38)  # in Q8, of its rate
 HORIZON_SLACK = const(5)  # in half pixels
-LOWEST_TOP = const(10)  # in half pixels below the horizon; a flatter thing cannot be told from the floor
+LOWEST_TOP = const(7)  # in half pixels below the horizon; a flatter thing cannot be told from the floor
 LOW_SHARE = const(64)  # in Q8: how much the rows below the middle third count
 BACKGROUND_GAIN = const(240)
 OBSTACLE_GAIN = const(240)
@@ -109,18 +110,28 @@ SOONER = const(64)  # in Q8: by how much an obstacle's rate exceeds the backgrou
 SIDE_FACTOR = const(32)  # in Q4; see `in_the_way`
 SLIDE_DOUBT = const(20)  # in Q10 pixels: of the camera's rotation
 PIVOT_DOUBT = const(24)  # in Q4 pixels
-UNTIED_COST = const(128)  # for a surface that moves by itself
+UNTIED_COST = const(95)  # for a surface that moves by itself
 UNTIED_SHARE = const(40)  # in Q8
 
 # The filter over time.
 AGILITY = const(20)  # in Q8: how much the speed may change in a frame
 LEAST_DRIFT = const(700)
 GATE = const(64)  # in Q8, of a surprise: it must be within one standard deviation
+LATER_GATE = const(64)
+LEAD_SHARE = const(86)
+LEAD_SLACK = const(8)
+LEAD_SIGMAS = const(256)
+LEAST_AREA = const(4)
+LEAST_LEAD = const(200)
+APART = const(80)
+SLIDE_SIGMA = const(8)
+MOST_DOUBT = const(64)
+TOO_FAST = const(22_000)
 LAG_SHARE = const(256)
 ESTABLISHED = const(5)  # frames after which a lost obstacle is still expected,
 PATIENCE = const(4)  # for this many
 MAIN_SLACK = const(10)  # in Q8, of the main surface's rate
-PLANE_SLACK = const(64)
+PLANE_SLACK = const(86)
 MAIN_SIGMAS = const(128)
 
 
@@ -347,7 +358,7 @@ def fit_untied(state: ptr32, zone: int, end: int) -> None:
     refit(state, zone, UNTIED, 1 << 20, FIT_CUTOFF)
 
 
-def find_layer(state: ptr32, zone: int, end: int, layer: int, least: int, quarter: int) -> tuple[int, int]:
+def find_layer(state: ptr32, zone: int, end: int, layer: int, least: int, most: int, quarter: int) -> tuple[int, int]:
     """Make `layer` the best surface whose rate is over `least`. Returns its gain, and its rate's variance."""
     best, rung, variance, gain = 0, SLOWEST_RUNG, UNSURE, 0
     for seed in range(RUNGS + OTHER_SEEDS):
@@ -357,7 +368,7 @@ def find_layer(state: ptr32, zone: int, end: int, layer: int, least: int, quarte
             state[TRIAL + SLIDE_U], state[TRIAL + SLIDE_V] = 0, 0
             state[TRIAL + SURFACE_RATE] = rung if seed > 3 else state[MAIN_RATE]
             rung += rung * 9 >> 4 if seed > 3 else 0
-        if state[TRIAL + SURFACE_RATE] > least:
+        if state[TRIAL + SURFACE_RATE] > least and state[TRIAL + SURFACE_RATE] < most:
             gain = try_surface(state, zone, TRIAL, quarter) - slide_cost(state, TRIAL)
             if gain > best:
                 best = gain
@@ -379,7 +390,15 @@ def explain(state: ptr32, zone: int, end: int) -> tuple[int, int]:
         if variance:
             needed = OBSTACLE_GAIN if state[layer + SURFACE_RATE] == NO_SURFACE else OBSTACLE_GAIN * STAY_SHARE >> 8
             quarter = state[zone + COLUMNS] >> 2 if zone == HEADER_WORDS else 0
-        gain, its_variance = find_layer(state, zone, end, layer, least, quarter)
+        most = MAX_RATE
+        if not variance and state[zone + OBSTACLE + SURFACE_RATE] > 0:
+            most = state[zone + OBSTACLE + SURFACE_RATE] * APART >> 8
+        gain, its_variance = find_layer(state, zone, end, layer, least, most, quarter)
+        if gain < needed and most < MAX_RATE:
+            gain, its_variance = find_layer(state, zone, end, layer, least, MAX_RATE, quarter)
+        area = (state[END_ROW] - state[FIRST_ROW]) * (state[END_COLUMN] - state[FIRST_COLUMN])
+        if variance and area < LEAST_AREA:
+            gain = gain * area >> 3
         if gain < needed or its_variance >= UNSURE:
             state[layer + SURFACE_RATE], state[zone + OBSTACLE + SURFACE_RATE] = NO_SURFACE, NO_SURFACE
             break
@@ -410,7 +429,11 @@ def follow(state: ptr32, zone: int, rate: int, variance: int) -> None:
         1 - 2 * int(rate < 0)
     )
     is_sure = int(doubt > 0) & int(squared(expected) > 9 * (doubt >> 4) << 4)
-    if variance and doubt and squared((rate - expected) * GATE >> 8) < doubt + variance:
+    if (
+        variance
+        and doubt
+        and squared((rate - expected) * (GATE if rate > expected else LATER_GATE) >> 8) < doubt + variance
+    ):
         share = quotient(doubt, doubt + variance, 14, 0)
         rate, variance = expected + times(rate - expected, share), times(variance, share) + 1
         state[zone + AGE], state[zone + MISSES] = min(state[zone + AGE] + 1, ESTABLISHED), 0
@@ -426,6 +449,16 @@ def follow(state: ptr32, zone: int, rate: int, variance: int) -> None:
     state[zone + RATE], state[zone + RATE_VARIANCE] = clamped(rate, MAX_RATE), min(variance, UNSURE)
 
 
+def honest_variance(state: ptr32, zone: int) -> int:
+    """The filter's is too small for a surface that slides, whose rate depends on the pivot, and for a new or lost one."""
+    layer = zone + BACKGROUND if state[zone + OBSTACLE + SURFACE_RATE] == NO_SURFACE else zone + OBSTACLE
+    most = abs(state[zone + RATE]) * MOST_DOUBT >> 8
+    doubt = min((abs(state[layer + SLIDE_U]) + abs(state[layer + SLIDE_V])) * SLIDE_SIGMA, most)
+    if state[zone + MISSES] or (layer == zone + OBSTACLE and state[zone + AGE] < ESTABLISHED):
+        doubt = most
+    return state[zone + RATE_VARIANCE] + squared(doubt) if state[zone + RATE_VARIANCE] else 0
+
+
 def verdict(state: ptr32, zone: int, rate: int, variance: int) -> int:
     """The variance to report, given what this frame's cells showed."""
     if not state[HAS_FIT]:
@@ -436,11 +469,17 @@ def verdict(state: ptr32, zone: int, rate: int, variance: int) -> int:
         rate, variance = state[zone + RATE], 1
     slack = abs(state[MAIN_RATE]) * (PLANE_SLACK if state[IS_PLANE] else MAIN_SLACK) >> 8
     is_main = int(squared(max(abs(rate - state[MAIN_RATE]) - slack, 0) * MAIN_SIGMAS >> 8) <= variance)
-    if not variance:
+    if variance:
+        state[zone + LEAD] += (clamped(rate - state[MAIN_RATE], 2 * slack) - state[zone + LEAD]) * LEAD_SHARE >> 8
+        lead = max(state[zone + LEAD] - (abs(state[MAIN_RATE]) * LEAD_SLACK >> 8) - LEAST_LEAD, 0)
+        is_main &= int(squared(lead * LEAD_SIGMAS >> 8) <= variance)
+    else:
         is_main = state[IS_PLANE] & state[IS_FACING]
+    if state[MAIN_RATE] > TOO_FAST and rate < state[MAIN_RATE]:  # cells cannot follow a surface this near
+        is_main |= state[IS_PLANE] | int(variance == 0)
     if is_main & state[IS_PLANE]:
         state[zone + AGE] = 0  # no obstacle to expect
-    return MAIN_SURFACE if is_main else state[zone + RATE_VARIANCE]
+    return MAIN_SURFACE if is_main else honest_variance(state, zone)
 
 
 @viper

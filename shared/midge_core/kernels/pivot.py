@@ -79,7 +79,10 @@ PIVOT_PRIOR = const(466_000)  # the pivot moves by 1.5 px a frame
 SETTLING_FRAMES = const(8)  # and at first, by more
 FIRST_REACH = const(20_000)  # px² in Q16: how wrong the main surface's slide may be
 CLEAR_SLIDE = const(24)  # in Q4 pixels
-PLANE_HOMING = const(5)
+HOMING = const(7)  # each frame the pivot goes 1 / 2^7 of the way back to the axis,
+PLANE_HOMING = const(5)  # and faster where a plane leaves it free
+FEW_INLIERS = const(20)
+ROUGH_SCATTER = const(3000)
 FAINT_SLANT = const(1 << (SLOPE_BITS - 10))
 PLANE_SCATTER = const(3 << SCATTER_BITS)
 
@@ -165,13 +168,16 @@ def find_pivot(state: ptr32, tracker: ptr32, vectors: ptr32, count: int) -> int:
         state[TURN_U], state[TURN_V], state[TURN_ROLL] = 0, 0, 0
         return 0
     # A wobble carries the pivot along, and a wheeled robot's turn does not.
-    share, homing = turning_share(state, tracker), PLANE_HOMING if state[IS_PLANE] else 7
+    share, homing = turning_share(state, tracker), PLANE_HOMING if state[IS_PLANE] else HOMING
     for axis in unrolled(2):
         homeward = shifted(state[HOME_X + axis] - state[PIVOT_X + axis], homing)
         state[PIVOT_X + axis] += (state[TURN_U + axis] * share >> 9) + homeward
     state[BEND] = state[CURVE] * share >> 8
-    state[TURN_U], state[TURN_V] = flow_at(tracker, 0, state[PIVOT_X], state[PIVOT_Y])
-    state[TURN_ROLL] = tracker[ROLL] >> (SLOPE_BITS - RATE_BITS)
+    if (
+        tracker[INLIERS] >= FEW_INLIERS or tracker[SCATTER] <= ROUGH_SCATTER
+    ):  # or else the last turn is the better start
+        state[TURN_U], state[TURN_V] = flow_at(tracker, 0, state[PIVOT_X], state[PIVOT_Y])
+        state[TURN_ROLL] = tracker[ROLL] >> (SLOPE_BITS - RATE_BITS)
     equation = state[SAMPLES]
     for at in range(0, count * VECTOR_WORDS, VECTOR_WORDS):
         write_equation(state, vectors, at, equation)

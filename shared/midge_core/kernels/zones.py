@@ -112,7 +112,8 @@ PITCH = const(7)  # from row to row, in pixels
 CELLS = const(8)  # an offset
 AGE = const(9)  # frames for which the rate has been borne out
 MISSES = const(10)  # frames since then
-BACKGROUND = const(11)  # the surface that most cells lie on
+LEAD = const(11)  # of its rate over the main surface's, on average
+BACKGROUND = const(12)  # the surface that most cells lie on
 OBSTACLE = const(BACKGROUND + SURFACE_WORDS)  # a sooner one
 ZONE_WORDS = const(OBSTACLE + SURFACE_WORDS)
 

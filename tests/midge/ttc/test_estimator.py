@@ -5,7 +5,7 @@ import pytest
 import midge
 import midge_core
 from midge.sim.zoom import Approach, errors_frames
-from tests.approaches import approach, estimates, noisy, view, wall
+from tests.approaches import approach, estimates, noisy, view, warped
 from tools.bench.ttc_peers import ecc_pipeline, harris_pipeline
 from tools.photos import photo_files
 
@@ -72,14 +72,6 @@ def test_nearing_one_straight_edge_is_unknown():
         across = (COLUMNS - 79.5) * np.cos(angle) + (ROWS - 59.5) * np.sin(angle)
         frames = [125 + contrast * np.tanh((across - offset / left) / blur_px) for left in range(60, 30, -1)]
         assert np.isnan(estimates(noisy(frames)).ttc_s).all()
-
-
-def warped(homography):
-    """The view of the wall through a homography on rays, for a camera that sees 62° across."""
-    to_pixels = np.array([[400, 0, 239.5], [0, 400, 179.5], [0, 0, 1]])
-    to_wall = np.array([[400, 0, 400], [0, 400, 300], [0, 0, 1]]) @ homography @ np.linalg.inv(to_pixels)
-    drawn = cv2.warpPerspective(wall(), to_wall, (480, 360), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-    return cv2.resize(drawn, (160, 120), interpolation=cv2.INTER_AREA)
 
 
 @pytest.mark.parametrize("slopes", [(0.8, 0), (0, -0.8), (-0.3, 0.3)])
@@ -181,7 +173,7 @@ def test_colour_depth_strides_and_the_library_give_the_same():
         assert estimates(same).tolist() == expected
 
 
-def test_a_region_watches_the_obstacle_and_the_whole_frame_the_majority():
+def test_a_small_region_is_one_surface():
     frames = np.array([view(1 - step / 100) for step in range(10)])
     frames[:, 30:90, 90:150] = [view(1 - step / 25, seed=1)[30:90, 50:110] for step in range(10)]
     assert estimates(noisy(frames), roi=(90, 30, 60, 60)).ttc_s == pytest.approx(np.arange(24, 15, -1), rel=0.04)
