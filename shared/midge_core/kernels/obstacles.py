@@ -102,11 +102,15 @@ FLOOR_TOLL = const(18)  # so that a cell at a surface's foot, which fits both, c
 FLOOR_SLACK = const(38)  # in Q8, of its rate
 HORIZON_SLACK = const(5)  # in half pixels
 LOWEST_TOP = const(7)  # in half pixels below the horizon; a flatter thing cannot be told from the floor
-LOW_SHARE = const(64)  # in Q8: how much the rows below the middle third count
+LOW_SHARE = const(128)  # in Q8: how much the rows below the middle third count
 BACKGROUND_GAIN = const(240)
 OBSTACLE_GAIN = const(240)
 STAY_SHARE = const(180)  # in Q8, of that, for one that was there in the last frame
 SOONER = const(64)  # in Q8: by how much an obstacle's rate exceeds the background's
+SIDE_SHARE = const(90)  # in Q8, of the columns ahead
+APART = const(80)  # in Q8, of an obstacle's rate: the most for a background well behind it
+LEAST_AREA = const(4)  # in cells; a smaller obstacle needs twice the gain
+SLIDE_PULL = const(6)  # in Q8: how far a fit draws a slide toward 0, for a surface may move by itself
 SIDE_FACTOR = const(32)  # in Q4; see `in_the_way`
 SLIDE_DOUBT = const(20)  # in Q10 pixels: of the camera's rotation
 PIVOT_DOUBT = const(24)  # in Q4 pixels
@@ -117,22 +121,19 @@ UNTIED_SHARE = const(40)  # in Q8
 AGILITY = const(20)  # in Q8: how much the speed may change in a frame
 LEAST_DRIFT = const(700)
 GATE = const(64)  # in Q8, of a surprise: it must be within one standard deviation
-LATER_GATE = const(64)
-LEAD_SHARE = const(86)
-LEAD_SLACK = const(8)
-LEAD_SIGMAS = const(256)
-LEAST_AREA = const(4)
-LEAST_LEAD = const(200)
-APART = const(80)
-SLIDE_SIGMA = const(8)
-MOST_DOUBT = const(64)
-TOO_FAST = const(22_000)
 LAG_SHARE = const(256)
 ESTABLISHED = const(5)  # frames after which a lost obstacle is still expected,
-PATIENCE = const(4)  # for this many
-MAIN_SLACK = const(10)  # in Q8, of the main surface's rate
+PATIENCE = const(4)  # for this many if something farther shows
+SLIDE_SIGMA = const(8)  # a slide passes for a rate, on a lever of 32 pixels
+MOST_DOUBT = const(64)  # in Q8, of a rate
+
+# When a zone shows only the main surface. Slacks are in Q8, of that surface's rate.
+MAIN_SLACK = const(10)
 PLANE_SLACK = const(86)
-MAIN_SIGMAS = const(128)
+LEAD_SLACK = const(8)  # a zone that is sooner frame after frame is not the main surface, even if it is close to it
+LEAST_LEAD = const(200)  # cells overstate a slow flow
+LEAD_SHARE = const(86)
+TOO_FAST = const(22_000)
 
 
 def write_sample(state: ptr32, sample: int, u: int, v: int, xx: int, xy: int, yy: int) -> None:
@@ -210,7 +211,7 @@ def charge_floor(state: ptr32, end: int) -> None:
 
 
 def in_the_way(state: ptr32, total: int, left: int, right: int) -> int:
-    """Evidence that lies mostly in an outer quarter of the zone ahead is of a wall or a tree that will slide past."""
+    """Evidence that lies mostly in an outer third of the zone ahead is of a wall or a tree that will slide past."""
     return min(total, (total - max(left, right)) * SIDE_FACTOR >> 4)
 
 
@@ -312,7 +313,7 @@ def refit(state: ptr32, zone: int, surface: int, variance: int, cutoff: int) -> 
     prior = shifted(prior * LEVER, excess)
     for axis in unrolled(2):
         state[SCRATCH + axis * (FIT_ROW + 1)] += prior * LEVER
-        state[SCRATCH + axis * FIT_ROW + 3] -= prior * (clamped(state[surface + axis], 1 << 13) >> 2)
+        state[SCRATCH + axis * FIT_ROW + 3] -= prior * (clamped(state[surface + axis], 1 << 13) * SLIDE_PULL >> 8)
     solve(state, SCRATCH, 3)
     for axis in unrolled(2):
         state[surface + axis] = clamped(state[surface + axis] + (state[SCRATCH + axis * FIT_ROW + 3] >> 2), 1 << 15)
@@ -378,38 +379,43 @@ def find_layer(state: ptr32, zone: int, end: int, layer: int, least: int, most: 
         best = best_rectangle(state, zone, end, quarter) - slide_cost(state, VOTES)
         loose = (squared_slide(state, VOTES) >> 8) * UNTIED_SHARE if zone == HEADER_WORDS else 0
         variance = refit(state, zone, VOTES, slide_variance(state, VOTES) + loose, FIT_CUTOFF)
-    copy_surface(state, layer, VOTES)
-    return best if state[layer + SURFACE_RATE] > least else 0, variance
+    return best if state[VOTES + SURFACE_RATE] > least else 0, variance
+
+
+def charge_layer(state: ptr32, end: int, layer: int) -> None:
+    slide_u, slide_v, rate = state[layer + SLIDE_U], state[layer + SLIDE_V], state[layer + SURFACE_RATE]
+    for sample in range(state[SAMPLES], end, SAMPLE_WORDS):
+        if state[sample + KNOWN_COST] > 0:
+            as_layer = max(cost(state, sample, slide_u, slide_v, rate), 0)
+            state[sample + KNOWN_COST] = min(as_layer, state[sample + KNOWN_COST])
 
 
 def explain(state: ptr32, zone: int, end: int) -> tuple[int, int]:
-    """The rate of the soonest layer and its variance, which is 0 if there is none."""
-    rate, variance, least = 0, 0, NO_SURFACE
-    for layer in range(zone + BACKGROUND, zone + ZONE_WORDS, SURFACE_WORDS):
-        needed, quarter = BACKGROUND_GAIN, 0
-        if variance:
-            needed = OBSTACLE_GAIN if state[layer + SURFACE_RATE] == NO_SURFACE else OBSTACLE_GAIN * STAY_SHARE >> 8
-            quarter = state[zone + COLUMNS] >> 2 if zone == HEADER_WORDS else 0
-        most = MAX_RATE
-        if not variance and state[zone + OBSTACLE + SURFACE_RATE] > 0:
-            most = state[zone + OBSTACLE + SURFACE_RATE] * APART >> 8
+    """The rate of the soonest layer and its variance, which is 0 if there is none.
+
+    Behind a known obstacle the background is first sought well apart from it, or it would settle between the two.
+    """
+    rate, variance, least, most, layers = 0, 0, NO_SURFACE, MAX_RATE, 0
+    had_obstacle = int(state[zone + OBSTACLE + SURFACE_RATE] != NO_SURFACE)
+    if state[zone + OBSTACLE + SURFACE_RATE] > 0:
+        most = state[zone + OBSTACLE + SURFACE_RATE] * APART >> 8
+    while layers < 2:
+        layer, needed, quarter = zone + BACKGROUND, BACKGROUND_GAIN, 0
+        if layers:
+            charge_layer(state, end, layer)
+            layer, needed = zone + OBSTACLE, OBSTACLE_GAIN * STAY_SHARE >> 8 if had_obstacle else OBSTACLE_GAIN
+            quarter = state[zone + COLUMNS] * SIDE_SHARE >> 8 if zone == HEADER_WORDS else 0
         gain, its_variance = find_layer(state, zone, end, layer, least, most, quarter)
-        if gain < needed and most < MAX_RATE:
-            gain, its_variance = find_layer(state, zone, end, layer, least, MAX_RATE, quarter)
         area = (state[END_ROW] - state[FIRST_ROW]) * (state[END_COLUMN] - state[FIRST_COLUMN])
-        if variance and area < LEAST_AREA:
-            gain = gain * area >> 3
-        if gain < needed or its_variance >= UNSURE:
-            state[layer + SURFACE_RATE], state[zone + OBSTACLE + SURFACE_RATE] = NO_SURFACE, NO_SURFACE
+        if gain >= (2 * needed if layers and area < LEAST_AREA else needed) and its_variance < UNSURE:
+            copy_surface(state, layer, VOTES)
+            rate, variance, layers = state[layer + SURFACE_RATE], its_variance, layers + 1
+            least = rate + (abs(rate) * SOONER >> 8)
+        elif most == MAX_RATE:
             break
-        rate, variance = state[layer + SURFACE_RATE], its_variance
-        least = rate + (abs(rate) * SOONER >> 8)
-        for sample in range(state[SAMPLES], end, SAMPLE_WORDS):
-            if state[sample + KNOWN_COST] >= 0:
-                slide_u, slide_v = state[layer + SLIDE_U], state[layer + SLIDE_V]
-                state[sample + KNOWN_COST] = min(
-                    max(cost(state, sample, slide_u, slide_v, rate), 0), state[sample + KNOWN_COST]
-                )
+        most = MAX_RATE
+    for layer in range(zone + BACKGROUND + layers * SURFACE_WORDS, zone + ZONE_WORDS, SURFACE_WORDS):
+        state[layer + SURFACE_RATE] = NO_SURFACE
     return rate, variance
 
 
@@ -429,11 +435,7 @@ def follow(state: ptr32, zone: int, rate: int, variance: int) -> None:
         1 - 2 * int(rate < 0)
     )
     is_sure = int(doubt > 0) & int(squared(expected) > 9 * (doubt >> 4) << 4)
-    if (
-        variance
-        and doubt
-        and squared((rate - expected) * (GATE if rate > expected else LATER_GATE) >> 8) < doubt + variance
-    ):
+    if variance and doubt and squared((rate - expected) * GATE >> 8) < doubt + variance:
         share = quotient(doubt, doubt + variance, 14, 0)
         rate, variance = expected + times(rate - expected, share), times(variance, share) + 1
         state[zone + AGE], state[zone + MISSES] = min(state[zone + AGE] + 1, ESTABLISHED), 0
@@ -468,11 +470,11 @@ def verdict(state: ptr32, zone: int, rate: int, variance: int) -> int:
     if state[zone + MISSES]:
         rate, variance = state[zone + RATE], 1
     slack = abs(state[MAIN_RATE]) * (PLANE_SLACK if state[IS_PLANE] else MAIN_SLACK) >> 8
-    is_main = int(squared(max(abs(rate - state[MAIN_RATE]) - slack, 0) * MAIN_SIGMAS >> 8) <= variance)
+    is_main = int(squared(max(abs(rate - state[MAIN_RATE]) - slack, 0) >> 1) <= variance)
     if variance:
         state[zone + LEAD] += (clamped(rate - state[MAIN_RATE], 2 * slack) - state[zone + LEAD]) * LEAD_SHARE >> 8
         lead = max(state[zone + LEAD] - (abs(state[MAIN_RATE]) * LEAD_SLACK >> 8) - LEAST_LEAD, 0)
-        is_main &= int(squared(lead * LEAD_SIGMAS >> 8) <= variance)
+        is_main &= int(squared(lead) <= variance)
     else:
         is_main = state[IS_PLANE] & state[IS_FACING]
     if state[MAIN_RATE] > TOO_FAST and rate < state[MAIN_RATE]:  # cells cannot follow a surface this near

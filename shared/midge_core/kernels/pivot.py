@@ -81,7 +81,7 @@ FIRST_REACH = const(20_000)  # px² in Q16: how wrong the main surface's slide m
 CLEAR_SLIDE = const(24)  # in Q4 pixels
 HOMING = const(7)  # each frame the pivot goes 1 / 2^7 of the way back to the axis,
 PLANE_HOMING = const(5)  # and faster where a plane leaves it free
-FEW_INLIERS = const(20)
+FEW_INLIERS = const(14)
 ROUGH_SCATTER = const(3000)
 FAINT_SLANT = const(1 << (SLOPE_BITS - 10))
 PLANE_SCATTER = const(3 << SCATTER_BITS)
@@ -173,9 +173,7 @@ def find_pivot(state: ptr32, tracker: ptr32, vectors: ptr32, count: int) -> int:
         homeward = shifted(state[HOME_X + axis] - state[PIVOT_X + axis], homing)
         state[PIVOT_X + axis] += (state[TURN_U + axis] * share >> 9) + homeward
     state[BEND] = state[CURVE] * share >> 8
-    if (
-        tracker[INLIERS] >= FEW_INLIERS or tracker[SCATTER] <= ROUGH_SCATTER
-    ):  # or else the last turn is the better start
+    if tracker[INLIERS] >= FEW_INLIERS or tracker[SCATTER] <= ROUGH_SCATTER:  # else the last turn is a better start
         state[TURN_U], state[TURN_V] = flow_at(tracker, 0, state[PIVOT_X], state[PIVOT_Y])
         state[TURN_ROLL] = tracker[ROLL] >> (SLOPE_BITS - RATE_BITS)
     equation = state[SAMPLES]
