@@ -58,7 +58,9 @@ SHAPE_SHARE = 3  # of a squared stretch or shear: a slanted surface and a rollin
 SHAPE_MEMORY = 0.8
 ZONE_SHARE = 0.07  # of a zone's rate: its cells lag, and may lie on more than one surface
 ZONE_SIGMAS = 2  # its variance is cautious, so fewer are significant
-MAX_FLOW_SIGMA = 1e-2  # of the zoom, by the texture alone; past it the flow too may be of noise or of one edge
+MAX_FLOW_SIGMA = 4e-3  # of the zoom, by the texture alone; past it the flow too may be of noise or of one edge
+FAST_RATE = 0.05
+SAME_SHARE = 0.05  # a zone that is this close to the main surface is that surface
 NOT_CLOSING = NAN, NAN
 
 
@@ -153,7 +155,8 @@ class TimeToContact:
         else:
             self._lose_surface()
             main, x, y, points = NOT_CLOSING, NAN, NAN, 0
-        if flow.state[INLIERS] and not points:  # the picture does not show how the camera turned, or the gyro has a gap
+        # With no flow, the camera's rotation is not known, and only a fast approach stands out from it.
+        if not model or (flow.state[INLIERS] and not points and flow.verdicts[0] * RATE_UNIT < FAST_RATE):
             return self._report(UNKNOWN)
         per_s = 1e6 / (interval_us * self._pace.stretch)
         closing, sigma = self._in_zone(0, main, per_s) if flow.is_wide else main
@@ -177,6 +180,8 @@ class TimeToContact:
             return main if variance == MAIN_SURFACE else NOT_CLOSING
         zoom, own_sigma = verdicts[at] / ((1 << RATE_BITS) - verdicts[at]), math.sqrt(variance) * RATE_UNIT
         sigma = math.sqrt(own_sigma * own_sigma + ((ZONE_SHARE + self._pace.doubt) * zoom) ** 2)
+        if abs(zoom * per_s - main[0]) < SAME_SHARE * main[0]:
+            return main
         if abs(zoom) > ZONE_SIGMAS * own_sigma:
             return zoom * per_s, sigma * per_s
         return (0.0, sigma * per_s) if own_sigma < MAX_HOVER_SIGMA and not math.isnan(main[0]) else NOT_CLOSING

@@ -54,6 +54,7 @@ from midge_core.kernels.zones import (
     SAMPLE_WORDS,
     SAMPLES,
     SCRATCH,
+    SHAPE,
     SLIDE_U,
     SLIDE_V,
     SURE_XX,
@@ -109,6 +110,7 @@ STAY_SHARE = const(180)  # in Q8, of that, for one that was there in the last fr
 SOONER = const(64)  # in Q8: by how much an obstacle's rate exceeds the background's
 SIDE_SHARE = const(90)  # in Q8, of the columns ahead
 APART = const(80)  # in Q8, of an obstacle's rate: the most for a background well behind it
+BEHIND = const(400)  # or of the main surface's
 LEAST_AREA = const(4)  # in cells; a smaller obstacle needs twice the gain
 SLIDE_PULL = const(6)  # in Q8: how far a fit draws a slide toward 0, for a surface may move by itself
 SIDE_FACTOR = const(32)  # in Q4; see `in_the_way`
@@ -396,9 +398,14 @@ def explain(state: ptr32, zone: int, end: int) -> tuple[int, int]:
     Behind a known obstacle the background is first sought well apart from it, or it would settle between the two.
     """
     rate, variance, least, most, layers = 0, 0, NO_SURFACE, MAX_RATE, 0
-    had_obstacle = int(state[zone + OBSTACLE + SURFACE_RATE] != NO_SURFACE)
-    if state[zone + OBSTACLE + SURFACE_RATE] > 0:
-        most = state[zone + OBSTACLE + SURFACE_RATE] * APART >> 8
+    known, behind = state[zone + OBSTACLE + SURFACE_RATE], (max(state[MAIN_RATE], 0) * BEHIND >> 8) + SLOWEST_RUNG
+    had_obstacle = int(known != NO_SURFACE)
+    if had_obstacle:
+        most = known * APART >> 8 if known > 0 else MAX_RATE
+    elif (
+        state[IS_PLANE] and state[zone + BACKGROUND + SURFACE_RATE] > behind
+    ):  # it may be a blend with the main surface
+        had_obstacle, most = 1, behind
     while layers < 2:
         layer, needed, quarter = zone + BACKGROUND, BACKGROUND_GAIN, 0
         if layers:
@@ -470,10 +477,11 @@ def verdict(state: ptr32, zone: int, rate: int, variance: int) -> int:
     if state[zone + MISSES]:
         rate, variance = state[zone + RATE], 1
     slack = abs(state[MAIN_RATE]) * (PLANE_SLACK if state[IS_PLANE] else MAIN_SLACK) >> 8
-    is_main = int(squared(max(abs(rate - state[MAIN_RATE]) - slack, 0) >> 1) <= variance)
+    slack, ahead = slack + state[SHAPE], rate - state[MAIN_RATE]
+    is_main = int(squared(max(abs(ahead) - slack, 0) * (1 if state[IS_PLANE] else 4) >> 1) <= variance)
     if variance:
-        state[zone + LEAD] += (clamped(rate - state[MAIN_RATE], 2 * slack) - state[zone + LEAD]) * LEAD_SHARE >> 8
-        lead = max(state[zone + LEAD] - (abs(state[MAIN_RATE]) * LEAD_SLACK >> 8) - LEAST_LEAD, 0)
+        state[zone + LEAD] += (clamped(ahead, 2 * slack) - state[zone + LEAD]) * LEAD_SHARE >> 8
+        lead = max(state[zone + LEAD] - (abs(state[MAIN_RATE]) * LEAD_SLACK >> 8) - LEAST_LEAD - state[SHAPE], 0)
         is_main &= int(squared(lead) <= variance)
     else:
         is_main = state[IS_PLANE] & state[IS_FACING]

@@ -10,12 +10,14 @@ from midge_core.kernels.affine_fit import (
     ROLL,
     SCATTER,
     SCATTER_BITS,
+    SHEAR,
     SLANT_X,
     SLANT_Y,
     SLIDE_BITS,
     SLIDE_X,
     SLIDE_Y,
     SLOPE_BITS,
+    STRETCH,
     VECTOR_WORDS,
     WEIGHT_XX,
     WEIGHT_XY,
@@ -53,6 +55,7 @@ from midge_core.kernels.zones import (
     RATE_BITS,
     SAMPLES,
     SCRATCH,
+    SHAPE,
     TURN_ROLL,
     TURN_U,
     TURN_V,
@@ -143,6 +146,10 @@ def note_main_surface(state: ptr32, tracker: ptr32, count: int) -> None:
     state[IS_PLANE] = int(8 * tracker[INLIERS] > 6 * count) & int(tracker[SCATTER] <= PLANE_SCATTER)
     state[KEPT] = KEEP if min(state[HAS_FIT], tracker[INLIERS]) else 0
     state[HAS_FIT], state[IS_FACING] = tracker[INLIERS], int(abs(tracker[SLANT_Y]) <= abs(tracker[ZOOM]) + FAINT_SLANT)
+    shape = (abs(tracker[STRETCH]) + abs(tracker[SHEAR])) * (state[IS_PLANE] & state[IS_FACING]) >> (
+        SLOPE_BITS - RATE_BITS
+    )
+    state[SHAPE] = max(shape * int(4 * shape > abs(state[MAIN_RATE])), state[SHAPE] * 3 >> 2)
     state[MEMORY] = 256 + (state[MEMORY] * state[KEPT] >> 8)
     rate, last = tracker[ZOOM] >> (SLOPE_BITS - RATE_BITS), clamped(times(state[MAIN_RATE], state[INTERVAL]), MAX_RATE)
     state[CHORD] = times(tracker[ROLL] >> 3, tracker[ROLL] >> (SLOPE_BITS - 14))

@@ -96,7 +96,8 @@ HAS_FIT = const(26)
 BEND = const(27)  # CURVE, or as much of it as a plane shows: a slide that is no turn has none
 CHORD = const(28)  # the rate that the roll seems to give
 KEPT = const(29)  # KEEP, or 0 around a frame with no fit, which may be a cut
-TRIAL = const(30)  # a surface
+SHAPE = const(30)  # how much such a plane has stretched of late, as a rolling shutter makes it
+TRIAL = const(31)  # a surface
 SCRATCH = const(TRIAL + SURFACE_WORDS)
 HEADER_WORDS = const(SCRATCH + 64)
 
