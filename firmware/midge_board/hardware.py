@@ -76,5 +76,7 @@ class Hardware:
         self.clock_hz = clocks_hz[0] if isinstance(clocks_hz, tuple) else clocks_hz  # an STM32 lists its buses too
 
     def free_bytes(self) -> int:
+        """Once the last job's buffers and kernels are gone."""
+        _kernels.unload()
         gc.collect()
         return gc.mem_free()

@@ -17,3 +17,6 @@ from midge_core.kernels.zones import *  # noqa: F403
 
 BUILD: str  # "native", "viper" or "cython"
 KERNEL_HASH: str
+
+def unload() -> None:
+    """Only on a board: let go of the kernels of optic flow, which load again when they are next named."""

@@ -1,9 +1,12 @@
 """Viper's names, for type checkers. Kernel source is never imported: the compiler reads it."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
+
+_Helper = TypeVar("_Helper")
 
 def viper(function: Callable[..., int]) -> Callable[..., int]: ...  # marks a kernel; other functions are inlined
+def shared(function: _Helper) -> _Helper: ...  # marks a long helper, of which the viper build keeps one copy
 def const(value: int) -> int: ...
 def uint(value: int) -> int: ...
 

@@ -41,6 +41,7 @@ def load(source):
     """The source's functions by name. Give them buffers through `ptr8`, `ptr16` and `ptr32`."""
     names = {f"ptr{bits}": lambda b, code=code: Pointer(b, code) for bits, code in ((8, "B"), (16, "H"), (32, "i"))}
     names |= {"wrap": wrap, "uint": Unsigned, "const": wrap, "unrolled": range, "viper": lambda function: function}
+    names["shared"] = names["viper"]
     names["abs"] = lambda value: wrap(abs(value))
     exec(ast.unparse(Wrapping().visit(ast.parse(source))), names)
     return names

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 
+from midge.compiler import MODULES
 from midge.compiler.cache import kernels_module, package_folder
 
 SEAL = "midge_board/_seal.mpy"
@@ -33,7 +34,8 @@ def package_files(package: str, architecture: str) -> dict[str, bytes]:
 
 
 def bundle(architecture: str, build: str, library: bool) -> dict[str, bytes]:
-    core = {"midge_core/_kernels.mpy": kernels_module(build, architecture), **package_files("midge_core", architecture)}
+    core = {f"midge_core/{name}.mpy": kernels_module(name, build, architecture) for name in MODULES}
+    core |= package_files("midge_core", architecture)
     if library:
         return core
     seal = {SEAL.removesuffix(".mpy") + ".py": f"FIRMWARE_HASH = {firmware_hash()!r}\n"}

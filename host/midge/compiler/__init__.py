@@ -3,6 +3,7 @@
 This file, the front end and the Cython build import only the standard library: `setup.py` runs them.
 """
 
+MODULES = ("_kernels", "_flow_kernels")  # on a board
 THUMB_ARCHITECTURES = ("armv6m", "armv7m", "armv7em", "armv7emsp", "armv7emdp")
 VIPER_ONLY_ARCHITECTURES = ("xtensa", "xtensawin", "rv32imc")  # 64-bit ones are left out: their ints do not wrap at 32
 

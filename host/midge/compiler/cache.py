@@ -26,15 +26,15 @@ def installed_program() -> Program:
     return read_program(package_folder("midge_core") / "kernels")
 
 
-def kernels_module(build: str, architecture: str) -> bytes:
-    """midge_core/_kernels.mpy."""
+def kernels_module(name: str, build: str, architecture: str) -> bytes:
+    """One of MODULES, as an .mpy file for midge_core."""
 
-    def compile_module() -> bytes:
-        from midge.compiler.mpy import compile_program
+    def compile_it() -> bytes:
+        from midge.compiler.mpy import compile_module
 
-        return compile_program(installed_program(), build, architecture)
+        return compile_module(installed_program(), name, build, architecture)
 
-    return _cached(f"{installed_program().source_hash}-{build}-{architecture}.mpy", compile_module)
+    return _cached(f"{installed_program().source_hash}-{name}-{build}-{architecture}.mpy", compile_it)
 
 
 def kernel_code(kernel: Kernel, architecture: str) -> bytes:

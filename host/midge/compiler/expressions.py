@@ -33,6 +33,9 @@ class Function:
     source: Source
     node: ast.FunctionDef
 
+    def is_marked(self, decorator: str) -> bool:
+        return decorator in map(ast.unparse, self.node.decorator_list)
+
 
 def binary(op: str, left: Expression, right: Expression) -> Expression:
     """Folds constants, and moves them outward in sums so that an index's offset is easy to split off."""

@@ -58,7 +58,7 @@ class _Reader:
                 found = {alias.asname or alias.name: names.get(alias.name) for alias in aliases}
             case ast.Assign([ast.Name(name)], ast.Call(ast.Name("const"), [value], [])):
                 found = {name: _constant(source, value)}
-            case ast.FunctionDef(name, _, _, [] | [ast.Name("viper")]):
+            case ast.FunctionDef(name, _, _, [] | [ast.Name("viper" | "shared")]):
                 found = {name: Function(source, node)}
             case _:
                 raise KernelError(
@@ -77,7 +77,7 @@ class _Reader:
     def export(self, source: Source, node: ast.stmt) -> None:
         """Kernels, and the constants in __all__, share the one built module."""
         match node:
-            case ast.FunctionDef(name, _, _, [_]):
+            case ast.FunctionDef(name, _, _, [ast.Name("viper")]):
                 names = [name]
             case ast.Assign([ast.Name("__all__")], listed):
                 names = [name for name in ast.literal_eval(listed) if isinstance(source.names.get(name), Const)]

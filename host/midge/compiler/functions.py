@@ -3,6 +3,7 @@
 import ast
 import itertools
 from collections.abc import Iterator
+from pathlib import Path
 
 from midge.compiler import tree
 from midge.compiler.expressions import ZERO, ExpressionLowering, Function, Value, binary
@@ -88,20 +89,26 @@ class FunctionLowering(ExpressionLowering):
         if function in (*self.callers, self.function):
             raise self.refuse(call, f"{name} is recursive, so it cannot be inlined")
         helper = FunctionLowering(function, self.serials, (*self.callers, self.function))
-        declared = helper.declared_parameters()
+        declared, is_shared = helper.declared_parameters(), function.is_marked("shared")
         if call.keywords or len(call.args) != len(declared):
             raise self.refuse(call, f"{name} takes {len(declared)} positional arguments")
         for (parameter, bits), value in zip(declared.items(), self.values(call.args), strict=True):
             if bits != (value.bits if isinstance(value, Buffer) else 0):
                 raise self.refuse(call, f"{name} takes {parameter} as {f'ptr{bits}' if bits else 'int'}")
             if not isinstance(value, Buffer):
-                value = self.snapshot(value) if parameter in helper.assignable else self.stable(value)
+                value = self.snapshot(value) if is_shared or parameter in helper.assignable else self.stable(value)
             helper.scope[parameter] = value
+        arguments = [value for value in helper.scope.values() if isinstance(value, Var)]
         helper.lower_body()
         returns_early = any(
             isinstance(n, ast.Return) and n is not function.node.body[-1] for n in ast.walk(function.node)
         )
-        self.emitted += [Loop([*helper.emitted, Break()])] if returns_early else helper.emitted
+        once = Loop([*helper.emitted, Break()])
+        if is_shared:
+            buffers = tuple(value.name for value in helper.scope.values() if isinstance(value, Buffer))
+            label = f"{Path(function.source.path).stem}.{name}"
+            once = Loop(once.body, call=tree.Call(label, buffers, arguments, helper.results))
+        self.emitted += [once] if returns_early or is_shared else helper.emitted
         return list(helper.results)
 
     def lower_body(self) -> None:

@@ -2,14 +2,19 @@
 
 from collections.abc import Callable, Iterator
 
-from midge.compiler.tree import Assign, Break, Continue, Expression, If, Loop, Return, Statement
+from midge.compiler.tree import Assign, Break, Call, Continue, Expression, If, Loop, Return, Statement
 
 Spelling = Callable[[Expression], str]
+Calling = Callable[[list[Statement], Call], Iterator[str]]
 
 
-def body_lines(statements: list[Statement], value: Spelling, test: Spelling, indent: str = "    ") -> Iterator[str]:
+def body_lines(
+    statements: list[Statement], value: Spelling, test: Spelling, call: Calling | None = None, indent: str = "    "
+) -> Iterator[str]:
+    """Without `call`, shared helpers stay inlined."""
+
     def nested(inner: list[Statement]) -> Iterator[str]:
-        return body_lines(inner, value, test, indent + "    ")
+        return body_lines(inner, value, test, call, indent + "    ")
 
     if not statements:
         yield f"{indent}pass"
@@ -26,6 +31,8 @@ def body_lines(statements: list[Statement], value: Spelling, test: Spelling, ind
                 if otherwise:
                     yield f"{indent}else:"
                     yield from nested(otherwise)
+            case Loop(body, _, Call() as variables) if call:
+                yield from (indent + line for line in call(body, variables))
             case Loop(body):
                 yield f"{indent}while True:"
                 yield from nested(body)

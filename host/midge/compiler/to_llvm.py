@@ -1,6 +1,7 @@
 """A flat kernel as LLVM IR. Every value is an i32, so nothing is widened and no runtime helper is needed."""
 
 import itertools
+from collections.abc import Sequence
 
 from midge.compiler import tree
 from midge.compiler.tree import Binary, Buffer, Compare, Const, Element, Expression, Kernel, Statement, Var
@@ -9,25 +10,67 @@ INSTRUCTIONS = {"+": "add", "-": "sub", "*": "mul", "&": "and", "|": "or", "^": 
 INSTRUCTIONS[tree.UNSIGNED_SHIFT] = "lshr"
 ORDERINGS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 # Without these LLVM would call memset or read a table in another section, and nothing on the board links either.
-ATTRIBUTES = 'nounwind "no-builtins" "no-jump-tables"="true" "frame-pointer"="none"'
+ATTRIBUTES = 'optsize nounwind "no-builtins" "no-jump-tables"="true" "frame-pointer"="none"'
+LONG_HELPER = 200  # statements; a shorter one gains too much from its callers' constants to be called
 
 
 def llvm_ir(kernel: Kernel) -> str:
-    writer = _Writer()
-    integers = [p.name for p in kernel.parameters if isinstance(p, Var)]
-    writer.lines += (f"%{name} = alloca i32" for name in integers + kernel.local_names())
-    writer.lines += (f"store i32 %{name}.given, ptr %{name}" for name in integers)
+    """The kernel comes first, and then its long shared helpers."""
+    writer = _Writer({}, ['!0 = !{!"llvm.loop.unroll.full"}', '!1 = !{!"llvm.loop.unroll.disable"}'])
+    signature = writer.start(kernel.parameters, kernel.body)
     writer.statements(kernel.body, again="", done="")
-    parameters = (f"i32 %{p.name}.given" if isinstance(p, Var) else f"ptr noalias %{p.name}" for p in kernel.parameters)
-    head = f"define i32 @{kernel.name}({', '.join(parameters)}) {ATTRIBUTES} {{"
-    return "\n".join([head, *writer.lines, "unreachable", "}", *writer.metadata])
+    lines = [f"define i32 @{kernel.name}({signature}) {ATTRIBUTES} {{", *writer.lines, "unreachable", "}"]
+    return "\n".join([*lines, *(text for _, text in writer.helpers.values()), *writer.metadata])
+
+
+def _sums(loop: tree.Loop) -> list[str]:
+    """The variables that a loop only builds up: each is read once, to compute its own next value."""
+    statements = list(tree.walk(loop.body))
+    uses = [name for statement in statements for name in tree.names_in(statement)]
+    values: dict[Expression, Expression] = {s.target: s.value for s in statements if isinstance(s, tree.Assign)}
+    return [
+        variable.name
+        for variable, value in values.items()
+        if isinstance(variable, Var)
+        and uses.count(variable.name) == 2
+        and variable.name in tree.names_in(values.get(value, value))
+    ]
 
 
 class _Writer:
-    def __init__(self) -> None:
+    """For one function. `helpers` has the name and the text of each shared helper so far."""
+
+    def __init__(self, helpers: dict[tuple[object, ...], tuple[str, str]], metadata: list[str]) -> None:
+        self.helpers, self.metadata = helpers, metadata
         self.lines: list[str] = []
-        self.metadata = ['!0 = !{!"llvm.loop.unroll.full"}', '!1 = !{!"llvm.loop.unroll.disable"}']
         self.serials = itertools.count()
+
+    def start(self, parameters: Sequence[Var | Buffer], body: list[Statement]) -> str:
+        """Make room for the variables. Returns the parameters' declarations."""
+        integers = [p.name for p in parameters if isinstance(p, Var)]
+        names = {name for statement in tree.walk(body) for name in tree.names_in(statement)}
+        self.lines += (f"%{name} = alloca i32" for name in sorted({*integers, *names}))
+        self.lines += (f"store i32 %{name}.given, ptr %{name}" for name in integers)
+        return ", ".join(f"i32 %{p.name}.given" if isinstance(p, Var) else f"ptr noalias %{p.name}" for p in parameters)
+
+    def call(self, body: list[Statement], call: tree.Call) -> None:
+        buffers = {buffer.name: buffer for buffer in tree.buffers_in(body)}
+        kind, key = f"[{len(call.results)} x i32]", (call.helper, call.buffers)
+        if key not in self.helpers:
+            writer = _Writer(self.helpers, self.metadata)
+            signature, results = writer.start([*buffers.values(), *call.arguments], body), "poison"
+            writer.loop(tree.Loop(body))
+            for index, result in enumerate(call.results):
+                results = writer.compute(f"insertvalue {kind} {results}, i32 {writer.value(result)}, {index}")
+            name = f"helper.{len(self.helpers)}"
+            head = f"define internal {kind} @{name}({signature}) {ATTRIBUTES} {{"
+            self.helpers[key] = name, "\n".join([head, *writer.lines, f"ret {kind} {results}", "}"])
+        given = [*(f"ptr %{name}" for name in buffers), *(f"i32 {self.value(each)}" for each in call.arguments)]
+        results = self.compute(f"call {kind} @{self.helpers[key][0]}({', '.join(given)})")
+        for index, result in enumerate(call.results):
+            self.lines.append(
+                f"store i32 {self.compute(f'extractvalue {kind} {results}, {index}')}, ptr %{result.name}"
+            )
 
     def compute(self, instruction: str) -> str:
         name = f"%v.{next(self.serials)}"
@@ -80,6 +123,8 @@ class _Writer:
                     self.end_block(f"br label %{after}", no)
                     self.statements(otherwise, again, done)
                     self.end_block(f"br label %{after}", after)
+                case tree.Loop(body, _, tree.Call() as call) if len(list(tree.walk(body))) > LONG_HELPER:
+                    self.call(body, call)
                 case tree.Loop():
                     self.loop(statement)
                 case tree.Break():
@@ -96,4 +141,8 @@ class _Writer:
         self.end_block(f"br label %{top}", top)
         self.statements(loop.body, again, done)
         self.end_block(f"br label %{again}", again)
+        # An empty instruction settles each sum. LLVM would put off the adding to the last turn, and spill the terms.
+        for name in _sums(loop) if loop.unroll else ():
+            settled = self.compute(f'call i32 asm sideeffect "", "=r,0"(i32 {self.value(Var(name))})')
+            self.lines.append(f"store i32 {settled}, ptr %{name}")
         self.end_block(f"br label %{top}, !llvm.loop !{hint}", done)

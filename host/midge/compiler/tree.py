@@ -86,11 +86,22 @@ class If:
 
 
 @dataclass(frozen=True)
+class Call:
+    """The variables by which a shared helper's inlined body meets the code around it."""
+
+    helper: str  # its file and name
+    buffers: tuple[str, ...]
+    arguments: list[Var]
+    results: list[Var]
+
+
+@dataclass(frozen=True)
 class Loop:
     """Repeats until a Break. `unroll` asks the optimising builds to lay out every turn."""
 
     body: "list[Statement]"
     unroll: bool = False
+    call: Call | None = None  # if the body is a shared helper's, and runs once
 
 
 @dataclass(frozen=True)
@@ -118,6 +129,26 @@ def walk(statements: list[Statement]) -> Iterator[Statement]:
             yield from walk(statement.body + statement.otherwise)
         elif isinstance(statement, Loop):
             yield from walk(statement.body)
+
+
+def parts_of(node: Statement | Expression) -> Iterator[Statement | Expression]:
+    """It and every expression in it, but not the statements inside it."""
+    yield node
+    match node:
+        case Assign(left, right) | Binary(_, left, right) | Compare(_, left, right):
+            yield from parts_of(left)
+            yield from parts_of(right)
+        case If(inner) | Return(inner) | Element(_, inner):
+            yield from parts_of(inner)
+
+
+def names_in(node: Statement | Expression) -> list[str]:
+    return [part.name for part in parts_of(node) if isinstance(part, Var)]
+
+
+def buffers_in(statements: list[Statement]) -> list[Buffer]:
+    parts = (part for statement in walk(statements) for part in parts_of(statement))
+    return list(dict.fromkeys(part.buffer for part in parts if isinstance(part, Element)))
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,9 @@ def test_a_board_stalled_in_mid_frame_can_be_flashed(flashed_pico):
 
 def test_changing_the_build_rewrites_the_kernels(flashed_pico):
     pico = flashed_pico("native")
-    assert midge.flash(pico.port, build="viper").changes.written == ("/lib/midge_core/_kernels.mpy", f"/lib/{SEAL}")
+    kernels = {"/lib/midge_core/_kernels.mpy", "/lib/midge_core/_flow_kernels.mpy"}
+    *written, last = midge.flash(pico.port, build="viper").changes.written
+    assert (set(written), last) == (kernels, f"/lib/{SEAL}")
     with connect(pico.port) as board:
         assert board.info.build == "viper"
     assert midge.verify(board=pico.port).compared

@@ -12,7 +12,7 @@ import pytest
 from midge.board.files import BoardFiles
 from midge.board.thumb_machine import ThumbKernels
 from midge.compiler.frontend import read_program
-from midge.compiler.mpy import compile_program
+from midge.compiler.mpy import compile_module
 from midge.compiler.to_cython import cython_module
 from midge.errors import BoardError
 from tests.oracles import viper
@@ -46,6 +46,28 @@ def order_of_effects(data: ptr32, a: int, b: int) -> int:
     a, b = swapped(a, b)
     a, b = b + sign(a), a
     return a - b
+
+@shared
+def mixed(target: ptr32, source: ptr32, a: int, unused: int) -> tuple[int, int]:
+    target[1] += source[2] ^ a
+    if a < 0:
+        return a, source[1]
+    a += 0x40000000
+    return source[0], a
+
+@shared
+def twice_mixed(data: ptr32, a: int) -> int:
+    octets = ptr8(data)
+    for _ in range(2):
+        octets[3], b = mixed(data, data, a, 7)
+        a -= b
+    return a
+
+@viper
+def shared_helpers(data: ptr32, a: int, b: int) -> int:
+    for i in range(3):
+        a, data[i + 4] = mixed(data, data, twice_mixed(data, b), a)
+    return a + twice_mixed(data, 5) - b
 
 @viper
 def loops(data: ptr32, a: int, b: int) -> int:
@@ -212,7 +234,7 @@ def test_thumb_code_under_unicorn(program, architecture):
 @pytest.mark.parametrize("build", ["native", "viper"])
 def test_on_the_emulated_pico(program, blank_pico, build):
     with repl_of(blank_pico) as repl:
-        module = compile_program(program, build, "armv6m")
+        module = compile_module(program, "_kernels", build, "armv6m")
         BoardFiles(repl).install({"examples/__init__.mpy": module})
         repl.run(f"import examples\nfrom array import array\ncases = {CASES}\n{inspect.getsource(run_cases)}")
         assert_right(program, lambda name: repl.evaluate(f"list(run_cases(examples.{name}, cases))"))

@@ -1,10 +1,11 @@
 import textwrap
+from itertools import product
 
 import pytest
 
-from midge.compiler import THUMB_ARCHITECTURES, VIPER_ONLY_ARCHITECTURES, builds_for, cache, to_llvm
+from midge.compiler import MODULES, THUMB_ARCHITECTURES, VIPER_ONLY_ARCHITECTURES, builds_for, cache, to_llvm
 from midge.compiler.frontend import read_program
-from midge.compiler.mpy import compile_program
+from midge.compiler.mpy import compile_module
 from midge.compiler.tree import KernelError
 from midge_core import _kernels
 
@@ -67,10 +68,10 @@ def test_source_that_builds_could_run_differently_is_refused_with_file_and_line(
 
 def test_code_that_needs_a_runtime_helper_is_refused_with_file_and_line(tmp_path, monkeypatch):
     program = program_of(tmp_path, HEAD + "    for i in range(a):\n        data[i] = 0\n    return 0")
-    assert compile_program(program, "native", "armv6m")
+    assert compile_module(program, "_kernels", "native", "armv6m")
     monkeypatch.setattr(to_llvm, "ATTRIBUTES", "nounwind")  # lets LLVM turn the loop into a call
     with pytest.raises(KernelError, match=r"example\.py:2: cannot link kernel for armv6m: it needs .*memset"):
-        compile_program(program, "native", "armv6m")
+        compile_module(program, "_kernels", "native", "armv6m")
 
 
 def test_the_hash_follows_the_code_and_not_its_comments(tmp_path):
@@ -85,10 +86,10 @@ def test_the_host_build_is_of_the_installed_source():
 
 @pytest.mark.parametrize("architecture", THUMB_ARCHITECTURES + VIPER_ONLY_ARCHITECTURES)
 def test_the_kernels_build_for_every_board_and_are_then_cached(architecture, monkeypatch):
-    modules = [cache.kernels_module(build, architecture) for build in builds_for(architecture)]
+    modules = [cache.kernels_module(*each, architecture) for each in product(MODULES, builds_for(architecture))]
     assert all(module.startswith(b"M\x06") for module in modules)
-    monkeypatch.delattr("midge.compiler.mpy.compile_program")
-    assert [cache.kernels_module(build, architecture) for build in builds_for(architecture)] == modules
+    monkeypatch.delattr("midge.compiler.mpy.compile_module")
+    assert [cache.kernels_module(*each, architecture) for each in product(MODULES, builds_for(architecture))] == modules
 
 
 def test_a_cache_that_is_empty_or_cannot_be_written_costs_only_time(tmp_path, monkeypatch):
