@@ -20,8 +20,9 @@ from midge_core.kernels.fixed_point import (
     shifted,
     times,
 )
+from midge_core.kernels.least_squares import clear, solve
 from midge_core.kernels.lucas_kanade import PIXEL, PIXEL_BITS
-from midge_core.viper import const, ptr32, unrolled, viper
+from midge_core.viper import const, ptr32, shared, unrolled, viper
 
 __all__ = [
     "INFORMATION",
@@ -104,6 +105,7 @@ SLANT_EVIDENCE = const(8)  # in variances
 SLIGHT_BITS = const(3)  # a slant that changes the zoom by under 1/8 across the points is left out
 
 
+@shared
 def flow_at(model: ptr32, field: int, x: int, y: int) -> tuple[int, int]:
     x, y = x >> (PIXEL_BITS - 2), y >> (PIXEL_BITS - 2)  # so a product with two slopes is under 2^31
     zoom, roll, stretch, shear = model[field + ZOOM], model[field + ROLL], model[field + STRETCH], model[field + SHEAR]
@@ -202,8 +204,7 @@ def accumulate(vectors: ptr32, at: int, model: ptr32, say: int, reach_bits: int)
 
 def reweigh(vectors: ptr32, count: int, model: ptr32, excess: int, reach_bits: int) -> None:
     """Fill the normal equations, with Tukey's weights."""
-    for word in range(NORMAL, ERRORS):
-        model[word] = 0
+    clear(model, NORMAL, UNKNOWNS)
     cutoff, inliers = CUTOFF * min(max(model[SCATTER], MIN_SCATTER), 1 << 26), 0
     for index in range(count):
         if model[ERRORS + index] < cutoff:
@@ -245,27 +246,13 @@ def add_priors(model: ptr32, excess: int, reach_bits: int, slanted: int) -> None
         hold(model, row, slant_at_reach(model, row, reach_bits), prior)
 
 
-def solve(model: ptr32, reach_bits: int) -> None:
-    """Gaussian elimination. It corrects the field, so the next round mends its rounding errors."""
-    for pivot in range(UNKNOWNS):
-        upper = NORMAL + pivot * ROW
-        if model[upper + pivot] < MIN_PIVOT:  # no vector shows this unknown, and the row holds only rounding errors
-            for column in range(pivot, ROW):
-                model[upper + column] = int(column == pivot)
-        for row in range(pivot + 1, UNKNOWNS):
-            factor = quotient(model[upper + row], model[upper + pivot], FACTOR_BITS, 3)
-            for column in range(row, ROW):
-                model[NORMAL + row * ROW + column] -= times(model[upper + column], factor)
-    for pivot in range(UNKNOWNS - 1, -1, -1):
-        upper = NORMAL + pivot * ROW
-        excess = excess_bits(model[upper + pivot], 23)
-        change = quotient(
-            shifted(model[upper + UNKNOWNS], excess), shifted(model[upper + pivot], excess), PIXEL_BITS, 7
-        )
-        scaled = shifted(change << LEVER_BITS, reach_bits) if pivot >= SLANT_X and pivot < ROLL else change
-        model[pivot] = clamped(model[pivot] + scaled, MAX_SLOPE)
-        for row in range(pivot):
-            model[NORMAL + row * ROW + UNKNOWNS] -= times(model[NORMAL + row * ROW + pivot], change) << 4
+def correct(model: ptr32, reach_bits: int) -> None:
+    """The equations are for a change to the field, so the next round mends their rounding errors."""
+    solve(model, NORMAL, UNKNOWNS, MIN_PIVOT)
+    for row in range(UNKNOWNS):
+        change = model[NORMAL + row * ROW + UNKNOWNS]
+        scaled = shifted(change << LEVER_BITS, reach_bits) if row >= SLANT_X and row < ROLL else change
+        model[row] = clamped(model[row] + scaled, MAX_SLOPE)
 
 
 def unfounded_information(model: ptr32) -> int:
@@ -300,7 +287,7 @@ def fit_affine(vectors: ptr32, count: int, model: ptr32) -> int:
             reweigh(vectors, count, model, excess, reach_bits)
             add_priors(model, excess, reach_bits, slanted)
             unfounded = unfounded_information(model)
-            solve(model, reach_bits)
+            correct(model, reach_bits)
             model[INFORMATION] = model[NORMAL + ZOOM * (ROW + 1)] - unfounded
         model[INFORMATION_EXCESS] = excess + NORMAL_BITS - 4
     if model[INLIERS] < MIN_INLIERS or model[INFORMATION] <= 0:

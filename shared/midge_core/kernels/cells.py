@@ -4,7 +4,7 @@ Cells need no corner, so a faint or a small obstacle has as many of them as its 
 nearest whole pixel, and one step of Lucas-Kanade does the rest.
 """
 
-from midge_core.kernels.fixed_point import clamped, eigenvalue_bound, excess_bits, quotient, rounded, shifted, times
+from midge_core.kernels.fixed_point import clamped, eigenvalue_bound, excess_bits, ratio, rounded, shifted, times
 from midge_core.kernels.lucas_kanade import (
     GAIN_BITS,
     PIXEL,
@@ -19,7 +19,9 @@ from midge_core.kernels.lucas_kanade import (
     step,
     sum_products,
 )
+from midge_core.kernels.obstacles import ESTABLISHED
 from midge_core.kernels.zones import (
+    AGE,
     CELL,
     CELL_U,
     CELL_V,
@@ -34,6 +36,7 @@ from midge_core.kernels.zones import (
     FIRST_PIXEL,
     FRAME_WIDTH,
     GAIN,
+    HAS_FIT,
     HEADER_WORDS,
     IMAGE_HEIGHT,
     IMAGE_WIDTH,
@@ -61,6 +64,7 @@ __all__ = ["CELL_REACH", "blur", "measure_cells"]
 
 CELL_REACH = const(2)  # of a gradient
 SPAN = const(CELL + 2 * CELL_REACH)
+TERMS_END = const(SCRATCH + TERMS + 3 * CELL * CELL)
 GUESSES = const(4)
 TRIES = const(3)
 MAX_FLOW = const(30 * PIXEL)
@@ -70,26 +74,34 @@ MEAN_SHARE = const(3300)  # of 4,096: a change of brightness explains most of a 
 LEAST_TEXTURE = const(16_000)
 NOISE_TEXTURE = const(3800)  # in each direction
 DAMPING = const(1500)
+DAMPING_BITS = const(8)  # and this little of the texture
 SETTLED = const(3 * PIXEL // 4)
 MISMATCH_BITS = const(6)
 LEAST_NOISE = const(48)
 NOISE_SHARE = const(51)  # in Q8, of the mismatch
 
 
+def smoothed_pair(frame: ptr8, at: int) -> int:
+    """Two pixels side by side, smoothed across, in the halves of a word."""
+    middle = frame[at + 1] + frame[at + 2]
+    return frame[at] + frame[at + 1] + middle + ((middle + frame[at + 2] + frame[at + 3]) << 16)
+
+
 @viper
 def blur(images: ptr8, frame: ptr8, state: ptr32) -> int:
     """Make the new image the old one, and cut another from the frame, smoothed by 1 2 1 each way."""
     state[OLD_IMAGE], state[NEW_IMAGE] = state[NEW_IMAGE], state[OLD_IMAGE]
-    first, stride, target = state[FIRST_PIXEL], state[FRAME_WIDTH], state[NEW_IMAGE]
-    for _ in range(state[IMAGE_HEIGHT]):
-        before = frame[first - 1 - stride] + 2 * frame[first - 1] + frame[first - 1 + stride]
-        here = frame[first - stride] + 2 * frame[first] + frame[first + stride]
-        pair = before + here + 8
-        for at in range(first + 1, first + 1 + state[IMAGE_WIDTH]):
-            after = frame[at - stride] + 2 * frame[at] + frame[at + stride]
-            images[target] = (pair + here + after) >> 4
-            pair, here, target = here + after + 8, after, target + 1
-        first += stride
+    stride, width = state[FRAME_WIDTH], state[IMAGE_WIDTH]
+    for strip in range(0, width, 2):
+        at, target = state[FIRST_PIXEL] + min(strip, width - 2) - 1, state[NEW_IMAGE] + min(strip, width - 2)
+        here = smoothed_pair(frame, at)
+        upper = smoothed_pair(frame, at - stride) + here
+        for _ in range(state[IMAGE_HEIGHT]):
+            at += stride
+            below = smoothed_pair(frame, at)
+            total = upper + here + below + (8 << 16 | 8)
+            images[target], images[target + 1] = total >> 4, total >> 20
+            upper, here, target = here + below, below, target + width
     return 0
 
 
@@ -107,30 +119,38 @@ def difference(images: ptr8, state: ptr32, new: int, old: int) -> int:
     return total
 
 
-def compare(images: ptr8, state: ptr32, new: int, old: int, u: int, v: int) -> None:
-    """Sum the products for a cell that has also moved by u, v, which are under a pixel.
+def gradient(first: int, second: int, fourth: int, fifth: int) -> int:
+    """Over five pixels: over three it is too flat, and overstates a flow by a tenth."""
+    return (8 * (fourth - second) + first - fifth) * 171 >> 8
 
-    The gradient is that of both images, over five pixels: over three it is too flat, and overstates a flow by a tenth.
-    """
+
+def compare(images: ptr8, state: ptr32, new: int, old: int) -> None:
+    """Sum a cell's products. The gradient is that of both images."""
     width, both, gain = state[IMAGE_WIDTH], state[SAMPLES], state[GAIN]
-    here, there = new - CELL_REACH * (width + 1), old - CELL_REACH * (width + 1)
-    for row in range(both, both + SPAN * SPAN, SPAN):
-        for column in unrolled(CELL_REACH, CELL_REACH + CELL):
+    here, there = new - CELL_REACH * width, old - CELL_REACH * width
+    for row in range(both, both + SPAN * CELL, CELL):
+        for column in unrolled(CELL):
             state[row + column] = images[here + column] + images[there + column]
         here, there = here + width, there + width
-    term, first = SCRATCH + TERMS, both + CELL_REACH * (SPAN + 1)
-    for at in range(first, first + CELL * SPAN, SPAN):
-        for side in unrolled(CELL_REACH):
-            state[at - 1 - side] = images[new - 1 - side] + images[old - 1 - side]
-            state[at + CELL + side] = images[new + CELL + side] + images[old + CELL + side]
+    for row in range(SCRATCH + TERMS, TERMS_END, 3 * CELL):
         for column in unrolled(CELL):
-            x = 8 * (state[at + column + 1] - state[at + column - 1]) - state[at + column + 2] + state[at + column - 2]
-            y = 8 * (state[at + column + SPAN] - state[at + column - SPAN])
-            x, y = x * 171 >> 8, (y - state[at + column + 2 * SPAN] + state[at + column - 2 * SPAN]) * 171 >> 8
-            change = (images[new + column] << GAIN_BITS) - gain * images[old + column] + x * u + y * v
-            state[term + 3 * column], state[term + 3 * column + 1] = x, y
-            state[term + 3 * column + 2] = rounded(change, GAIN_BITS - 2)
-        new, old, term = new + width, old + width, term + 3 * CELL
+            at = both + column
+            state[row + 3 * column + 1] = gradient(
+                state[at], state[at + CELL], state[at + 3 * CELL], state[at + 4 * CELL]
+            )
+        both += CELL
+    for row in range(SCRATCH + TERMS, TERMS_END, 3 * CELL):
+        first, second = images[new - 2] + images[old - 2], images[new - 1] + images[old - 1]
+        third, fourth = images[new] + images[old], images[new + 1] + images[old + 1]
+        for column in unrolled(CELL):
+            fifth = images[new + column + 2] + images[old + column + 2]
+            state[row + 3 * column] = gradient(first, second, fourth, fifth)
+            first, second, third, fourth = second, third, fourth, fifth
+        for column in unrolled(CELL):
+            state[row + 3 * column + 2] = (images[new + column] << 2) - rounded(
+                gain * images[old + column], GAIN_BITS - 2
+            )
+        new, old = new + width, old + width
     sum_products(state, SCRATCH, CELL * CELL, MEAN_SHARE)
 
 
@@ -181,16 +201,20 @@ def align(images: ptr8, state: ptr32, left: int, top: int, u: int, v: int) -> tu
         if not fits(state, left - right, top - down):
             break
         old = state[OLD_IMAGE] + at - down * state[IMAGE_WIDTH] - right
-        compare(images, state, state[NEW_IMAGE] + at, old, u - (right << PIXEL_BITS), v - (down << PIXEL_BITS))
-        texture = state[SCRATCH + XX] + state[SCRATCH + YY]
+        compare(images, state, state[NEW_IMAGE] + at, old)
+        texture, xt, yt = state[SCRATCH + XX] + state[SCRATCH + YY], state[SCRATCH + XT], state[SCRATCH + YT]
         if texture < LEAST_TEXTURE:
             break
+        # The step starts at the whole pixel, and its damping draws it toward the guess.
+        u, v, damping = u - (right << PIXEL_BITS), v - (down << PIXEL_BITS), DAMPING + (texture >> DAMPING_BITS)
         state[SCRATCH + XX] += DAMPING
         state[SCRATCH + YY] += DAMPING
-        more_u, more_v = step(state, SCRATCH, 8)
-        u, v = u + clamped(more_u, PIXEL), v + clamped(more_v, PIXEL)
-        if max(abs(u - (right << PIXEL_BITS)), abs(v - (down << PIXEL_BITS))) <= SETTLED:
-            explained = times(state[SCRATCH + XT], more_u << 2) + times(state[SCRATCH + YT], more_v << 2)
+        state[SCRATCH + XT], state[SCRATCH + YT] = xt - (damping * u >> 12), yt - (damping * v >> 12)
+        more_u, more_v = step(state, SCRATCH, DAMPING_BITS)
+        more_u, more_v = u + clamped(more_u - u, PIXEL), v + clamped(more_v - v, PIXEL)
+        u, v = (right << PIXEL_BITS) + more_u, (down << PIXEL_BITS) + more_v
+        if max(abs(more_u), abs(more_v)) <= SETTLED:
+            explained = times(xt, more_u << 2) + times(yt, more_v << 2)
             left_over = max(state[SCRATCH + TT] + explained, 0)
             mismatch = left_over if left_over < shifted(texture, MISMATCH_BITS) else -1
             break
@@ -203,9 +227,11 @@ def weigh(state: ptr32, mismatch: int) -> tuple[int, int, int]:
     variance = (mismatch * NOISE_SHARE >> 8) + LEAST_NOISE + ((xx + yy) >> 15)
     excess = excess_bits(xx + yy, 15)
     xx, xy, yy = shifted(xx, excess), shifted(xy, excess), shifted(yy, excess)
-    doubt = min(shifted(NOISE_TEXTURE, excess), eigenvalue_bound(xx, xy, yy))
-    scale = quotient(1 << (excess & 31), variance, 14, 1)
-    return rounded((xx - doubt) * scale, 14), rounded(xy * scale, 14), rounded((yy - doubt) * scale, 14)
+    doubt = shifted(NOISE_TEXTURE, excess)
+    if xx * yy - xy * xy < doubt * (xx + yy + 1):  # only an edge needs the division
+        doubt = eigenvalue_bound(xx, xy, yy)
+    scale = ratio(1 << (excess & 31), 2 * variance)
+    return rounded((xx - doubt) * scale, 13), rounded(xy * scale, 13), rounded((yy - doubt) * scale, 13)
 
 
 def remember(state: ptr32, cell: int, u: int, v: int, xx: int, xy: int, yy: int) -> None:
@@ -237,6 +263,8 @@ def measure_cells(images: ptr8, state: ptr32) -> int:
     """Each row goes outward from the pivot, so that slow cells lead the way to fast ones."""
     for zone in range(HEADER_WORDS, state[ZONES_END], ZONE_WORDS):
         age(state, zone)
+        if not state[HAS_FIT] and state[zone + AGE] < ESTABLISHED:  # a cut, most likely, and `verdict` will not ask
+            continue
         columns, first_x = (
             state[zone + COLUMNS],
             from_pivot(2 * state[zone + LEFT] + CELL - 1, state[CENTRE_X], state[PIVOT_X]),

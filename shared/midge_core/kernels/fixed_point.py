@@ -1,6 +1,6 @@
 """Arithmetic that a Cortex-M0+ has no instruction for."""
 
-from midge_core.viper import const, uint
+from midge_core.viper import const, shared, unrolled
 
 FACTOR_BITS = const(14)
 FACTOR_ONE = const(1 << FACTOR_BITS)
@@ -24,6 +24,7 @@ def times(value: int, factor: int) -> int:
     return (value >> FACTOR_BITS) * factor + rounded((value & (FACTOR_ONE - 1)) * factor, FACTOR_BITS)
 
 
+@shared
 def quotient(numerator: int, denominator: int, bits: int, whole_bits: int) -> int:
     """numerator / denominator with `bits` of fraction, toward 0. Its size saturates just under 2^whole_bits.
 
@@ -32,11 +33,33 @@ def quotient(numerator: int, denominator: int, bits: int, whole_bits: int) -> in
     rest, divisor, result = abs(numerator), denominator << (whole_bits & 31), 0
     rest = min(rest, divisor - 1)
     for _ in range(bits + whole_bits):
-        rest += rest
-        fits = int(uint(rest) >= uint(divisor))
-        rest -= divisor & -fits
-        result += result + fits
+        rest += rest - divisor
+        short = rest >> 31
+        rest += divisor & short
+        result += result + short
+    result += (1 << ((bits + whole_bits) & 31)) - 1
     return -result if numerator < 0 else result
+
+
+@shared
+def ratios(first: int, second: int, denominator: int) -> tuple[int, int]:
+    """Two numbers over a positive one, from -1 to 1 in Q14, to within 3 units. It is faster than one `quotient`."""
+    first, second = clamped(first, denominator), clamped(second, denominator)
+    up = 0
+    for power in unrolled(4, -1, -1):
+        bits = 1 << (power & 31)
+        if not shifted(denominator, 31 - bits):
+            denominator, up = denominator << (bits & 31), up + bits
+    denominator >>= 16  # now from 1/2 to 1, in Q15
+    inverse = 46261 - (denominator * 241 >> 8)  # Q14, to within 1/17, and each of Newton's steps squares that
+    for _ in unrolled(2):
+        inverse = inverse * ((1 << 16) - (inverse * denominator >> 14)) >> 15
+    return rounded((first << (up & 31) >> 16) * inverse, 15), rounded((second << (up & 31) >> 16) * inverse, 15)
+
+
+def ratio(numerator: int, denominator: int) -> int:
+    result, _ = ratios(numerator, 0, denominator)
+    return result
 
 
 def excess_bits(value: int, bits: int) -> int:

@@ -1,7 +1,7 @@
 """Normal equations, as the upper half of a matrix whose rows each end in their right side."""
 
 from midge_core.kernels.fixed_point import FACTOR_BITS, excess_bits, quotient, shifted, times
-from midge_core.viper import const, ptr32
+from midge_core.viper import const, ptr32, shared
 
 SOLUTION_BITS = const(10)  # a solution has this many more bits of fraction than the residuals
 
@@ -11,7 +11,8 @@ def clear(work: ptr32, at: int, count: int) -> None:
         work[word] = 0
 
 
-def solve(work: ptr32, at: int, count: int) -> None:
+@shared
+def solve(work: ptr32, at: int, count: int, least: int) -> None:
     """Gaussian elimination, for entries under 2^28. Each right side becomes its unknown, which is under 2^17.
 
     The last entry of the diagonal is then the last unknown's information, with the others left free.
@@ -19,7 +20,9 @@ def solve(work: ptr32, at: int, count: int) -> None:
     row_words = count + 1
     for pivot in range(count):
         upper = at + pivot * row_words
-        work[upper + pivot] = max(work[upper + pivot], 1)
+        if work[upper + pivot] < least:  # nothing shows this unknown, and the row holds only rounding errors
+            for column in range(pivot, row_words):
+                work[upper + column] = int(column == pivot)
         for row in range(pivot + 1, count):
             factor = quotient(work[upper + row], work[upper + pivot], FACTOR_BITS, 3)
             for column in range(row, row_words):

@@ -3,9 +3,9 @@
 Every window loses its mean, so a step ignores a change of brightness. Places and flows are pixels in Q10.
 """
 
-from midge_core.kernels.fixed_point import clamped, excess_bits, quotient, rounded, shifted
+from midge_core.kernels.fixed_point import FACTOR_BITS, clamped, excess_bits, ratios, rounded, shifted
 from midge_core.kernels.pyramid import area, halved
-from midge_core.viper import const, ptr8, ptr32, uint, unrolled
+from midge_core.viper import const, ptr8, ptr16, ptr32, shared, uint, unrolled
 
 __all__ = ["PIXEL_BITS"]
 
@@ -14,7 +14,7 @@ PIXEL = const(1 << PIXEL_BITS)
 WINDOW = const(10)
 SIDE = const(WINDOW + 2)  # of a patch, whose rim serves the gradients
 SPAN = const(SIDE + 3)  # the pixels under a patch
-PATCH_WORDS = const(SIDE * SIDE)  # grey levels in Q3
+PATCH_PIXELS = const(SIDE * SIDE)  # grey levels in Q3, in half words
 COARSE_WINDOW = const(6)
 COARSE_PIXELS = const(COARSE_WINDOW * COARSE_WINDOW)
 COARSE_STEPS = const(3)
@@ -59,6 +59,7 @@ def spline_weights(centre: int) -> tuple[int, int]:
     return after + PIXEL // 2 - fraction, after
 
 
+@shared
 def sample(frame: ptr8, width: int, x: int, y: int, work: ptr32, patch: int, scratch: int) -> tuple[int, int]:
     """Fill a patch, and return measures of its light and its contrast.
 
@@ -77,20 +78,22 @@ def sample(frame: ptr8, width: int, x: int, y: int, work: ptr32, patch: int, scr
         at += width
     before, after = spline_weights(y)
     row = scratch + TERMS
-    for line in range(patch, patch + PATCH_WORDS, SIDE):
+    patches = ptr16(work)
+    for line in range(patch, patch + PATCH_PIXELS, SIDE):
         for column in unrolled(SIDE):
             upper, lower = work[row + column + SIDE], work[row + column + 2 * SIDE]
             level = ((upper + lower) << PIXEL_BITS) + before * (work[row + column] - lower)
-            work[line + column] = (level + after * (work[row + column + 3 * SIDE] - upper)) >> (2 * PIXEL_BITS - 1)
+            patches[line + column] = (level + after * (work[row + column + 3 * SIDE] - upper)) >> (2 * PIXEL_BITS - 1)
         row += SIDE
-    light, contrast, last = 0, 0, work[patch]
-    for line in range(patch + SIDE + 1, patch + PATCH_WORDS, 3 * SIDE):
+    light, contrast, last = 0, 0, patches[patch]
+    for line in range(patch + SIDE + 1, patch + PATCH_PIXELS, 3 * SIDE):
         for column in unrolled(0, WINDOW, 3):
-            level = work[line + column]
+            level = patches[line + column]
             light, contrast, last = light + level, contrast + abs(level - last), level
     return light, contrast
 
 
+@shared
 def sum_products(work: ptr32, scratch: int, count: int, share_q16: int) -> None:
     """From `count` pixels' terms to their centred sums. `share_q16` is 1 / count."""
     first, end = scratch + TERMS, scratch + TERMS + 3 * count
@@ -116,16 +119,17 @@ def sum_products(work: ptr32, scratch: int, count: int, share_q16: int) -> None:
 def compare_patches(work: ptr32, old: int, new: int, gain: int, zoom: int, scratch: int) -> None:
     """`gain` is the change of exposure, and `zoom` the expansion that is expected inside the window."""
     at = scratch + TERMS
+    patches = ptr16(work)
     left = zoom * (1 - WINDOW) >> 1
     v = left
     for _ in range(WINDOW):
         u = left
         for column in unrolled(1, SIDE - 1):
-            x = work[old + column + SIDE + 1] - work[old + column + SIDE - 1]
-            y = work[old + column + 2 * SIDE] - work[old + column]
+            x = patches[old + column + SIDE + 1] - patches[old + column + SIDE - 1]
+            y = patches[old + column + 2 * SIDE] - patches[old + column]
             work[at], work[at + 1] = x, y
-            expected = work[old + column + SIDE] * gain - x * u - y * v
-            work[at + 2] = (work[new + column + SIDE] - (expected >> GAIN_BITS)) >> 1
+            expected = patches[old + column + SIDE] * gain - x * u - y * v
+            work[at + 2] = (patches[new + column + SIDE] - (expected >> GAIN_BITS)) >> 1
             at, u = at + 3, u + zoom
         old, new, v = old + SIDE, new + SIDE, v + zoom
     sum_products(work, scratch, WINDOW * WINDOW, 65536 // (WINDOW * WINDOW))
@@ -144,6 +148,7 @@ def compare_pixels(pyramids: ptr8, old: int, new: int, width: int, work: ptr32, 
     sum_products(work, scratch, COARSE_PIXELS, 65536 // COARSE_PIXELS)
 
 
+@shared
 def step(work: ptr32, scratch: int, damping_bits: int) -> tuple[int, int]:
     """The shift that best explains the sums, under 2 pixels. Damping keeps a point on an edge from running along it."""
     xx, yy = work[scratch + XX], work[scratch + YY]
@@ -155,8 +160,8 @@ def step(work: ptr32, scratch: int, damping_bits: int) -> tuple[int, int]:
         clamped(shifted(work[scratch + YT], excess), 1 << 14),
     )
     determinant = max(xx * yy - xy * xy, 1)
-    right = quotient(4 * (xy * yt - yy * xt), determinant, PIXEL_BITS, 1)
-    return right, quotient(4 * (xy * xt - xx * yt), determinant, PIXEL_BITS, 1)
+    right, down = ratios(2 * (xy * yt - yy * xt), 2 * (xy * xt - xx * yt), determinant)  # in units of 2 pixels
+    return rounded(right, FACTOR_BITS - PIXEL_BITS - 1), rounded(down, FACTOR_BITS - PIXEL_BITS - 1)
 
 
 def window_start(centre: int, shift: int, length: int) -> int:
@@ -248,6 +253,7 @@ def is_elsewhere(work: ptr32, scratch: int, right_px: int, down_px: int) -> int:
     return int(across > ELSEWHERE_PX2 * (xx + yy))
 
 
+@shared
 def look_alike(
     image: ptr8,
     first: int,

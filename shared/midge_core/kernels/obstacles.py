@@ -6,7 +6,7 @@ is an obstacle if, within some rectangle, it explains the cells much better than
 """
 
 from midge_core.kernels.affine_fit import VECTOR_WORDS, WEIGHT_XX, WEIGHT_XY, WEIGHT_YY, U, V, X, Y
-from midge_core.kernels.fixed_point import clamped, excess_bits, quotient, rounded, shifted, times
+from midge_core.kernels.fixed_point import clamped, excess_bits, quotient, ratio, rounded, shifted, times
 from midge_core.kernels.least_squares import clear, solve
 from midge_core.kernels.zones import (
     AGE,
@@ -28,6 +28,7 @@ from midge_core.kernels.zones import (
     COST,
     FLOOR,
     FLOOR_COST,
+    FLOW_BITS,
     FLOW_U,
     FLOW_V,
     HAS_FIT,
@@ -40,6 +41,7 @@ from midge_core.kernels.zones import (
     LEFT,
     MAIN_RATE,
     MAIN_SURFACE,
+    MAX_COST,
     MAX_RATE,
     MEMORY,
     MISSES,
@@ -86,13 +88,18 @@ END_ROW = const(FIRST_ROW + 1)
 FIRST_COLUMN = const(FIRST_ROW + 2)
 END_COLUMN = const(FIRST_ROW + 3)
 UNTIED = const(FIRST_ROW + 4)
-VOTES = const(UNTIED + SURFACE_WORDS)
+BEST = const(UNTIED + SURFACE_WORDS)  # the best surface so far
+VOTES = const(BEST + SURFACE_WORDS)  # for each floor, or for each rung in each of a zone's three parts
 LEVER = const(64)  # in a fit, a slide is a rate on a lever of this many pixels
 FLOORS = const(28)
 SLOWEST_FLOOR = const(48)
+LEAST_DEPTH = const(6)  # in half pixels below the horizon, for a vote on the floor
 RUNGS = const(10)
 SLOWEST_RUNG = const(520)
-OTHER_SEEDS = const(4)
+SEEDS = const(5)  # the zone's last two layers, the untied surface, the main one, and then the best
+ROUNDS = const(2)
+SETTLED_BITS = const(5)  # a fit that changes the rate by less needs no second round
+FAINT_GAIN = const(130)  # a seed with less would not become a layer
 UNSURE = const(1 << 28)  # as a variance
 
 # What counts as evidence. Costs are in Q4.
@@ -141,10 +148,10 @@ TOO_FAST = const(22_000)
 def write_sample(state: ptr32, sample: int, u: int, v: int, xx: int, xy: int, yy: int) -> None:
     """The flow is in Q8. The faster it is, the less its weight."""
     doubt = min(max(abs(u), abs(v)) + (min(abs(u), abs(v)) >> 1), 1 << 12) * FLOW_DOUBT >> 8
-    share = quotient(1 << 12, (1 << 12) + 1 + ((xx + yy) * min(doubt * doubt + 32, 1 << 13) >> 8), 12, 0)
+    share = ratio(1 << 12, (1 << 12) + 1 + ((xx + yy) * min(doubt * doubt + 32, 1 << 13) >> 8))
     state[sample + FLOW_U], state[sample + FLOW_V] = u, v
-    state[sample + SURE_XX], state[sample + SURE_XY] = rounded(xx * share, 12), rounded(xy * share, 12)
-    state[sample + SURE_YY] = rounded(yy * share, 12)
+    state[sample + SURE_XX], state[sample + SURE_XY] = rounded(xx * share, 14), rounded(xy * share, 14)
+    state[sample + SURE_YY] = rounded(yy * share, 14)
     state[sample + KNOWN_COST] = OUTLIER if xx + yy >= 2 << WEIGHT_BITS else -1
     state[sample + FLOOR_COST] = own_rate(state, sample) if state[sample + AT_Y] > 0 and xx + yy > 0 else 0
 
@@ -175,6 +182,8 @@ def gather(state: ptr32, zone: int, vectors: ptr32, count: int) -> int:
             u, v = vectors[at + U] - u, vectors[at + V] - v
             xx, xy = vectors[at + WEIGHT_XX] << WEIGHT_BITS, vectors[at + WEIGHT_XY] << WEIGHT_BITS
             yy, at = vectors[at + WEIGHT_YY] << WEIGHT_BITS, at + VECTOR_WORDS
+            if y <= LEAST_DEPTH:
+                continue
         write_sample(state, sample, rounded(u, 2), rounded(v, 2), xx, xy, yy)
         sample += SAMPLE_WORDS
     return sample
@@ -186,11 +195,18 @@ def find_floor(state: ptr32, end: int) -> None:
         state[VOTES + floor] = 0
     for sample in range(state[SAMPLES], end, SAMPLE_WORDS):
         y, rate = state[sample + AT_Y], state[sample + FLOOR_COST]
-        if y > 6 and rate > 0 and state[sample + KNOWN_COST] >= 0:
-            say, slope = min(cost(state, sample, 0, 0, 0), 2 * OUTLIER) * min(y, 24), SLOWEST_FLOOR
-            for floor in range(FLOORS):
-                miss, slack = abs((rate << 4) - slope * y), slope * ((y >> 2) + HORIZON_SLACK)
-                state[VOTES + floor] += say * (int(miss < slack) + int(2 * miss < slack) + int(4 * miss < slack))
+        if y > LEAST_DEPTH and rate > 0 and state[sample + KNOWN_COST] >= 0:
+            say, slope, reach = (
+                min(cost(state, sample, 0, 0, 0), 2 * OUTLIER) * min(y, 24),
+                SLOWEST_FLOOR,
+                (y >> 2) + HORIZON_SLACK,
+            )
+            for votes in range(VOTES, VOTES + FLOORS):
+                if slope * (y + reach) > rate << 4:
+                    miss, slack = abs((rate << 4) - slope * y), slope * reach
+                    if miss >= slack:  # and so do all faster floors
+                        break
+                    state[votes] += say * (1 + int(2 * miss < slack) + int(4 * miss < slack))
                 slope += slope >> 2
     most, slope, state[FLOOR] = 0, SLOWEST_FLOOR, 0
     for floor in range(FLOORS):
@@ -201,7 +217,7 @@ def find_floor(state: ptr32, end: int) -> None:
 
 def charge_floor(state: ptr32, end: int) -> None:
     for sample in range(state[SAMPLES], end, SAMPLE_WORDS):
-        y, as_floor = state[sample + AT_Y], 1 << 20
+        y, as_floor = state[sample + AT_Y], MAX_COST
         if y > 0 and state[sample + KNOWN_COST] >= 0:
             slack = (y * FLOOR_SLACK >> 8) + HORIZON_SLACK
             rate = min(
@@ -217,20 +233,68 @@ def in_the_way(state: ptr32, total: int, left: int, right: int) -> int:
     return min(total, (total - max(left, right)) * SIDE_FACTOR >> 4)
 
 
+def next_rung(rung: int) -> int:
+    return rung + (rung * 9 >> 4)
+
+
+def vote_for_rungs(state: ptr32, sample: int, votes: int, rungs: int, rung: int, share: int) -> None:
+    """With no slide, a sample's cost is a parabola in the rate, so a rung takes only two products."""
+    x, y, u, v = state[sample + AT_X], state[sample + AT_Y], state[sample + FLOW_U], state[sample + FLOW_V]
+    across, down = pull(state, sample, u, v)
+    at_rest = state[sample + KNOWN_COST] - (((across >> FLOW_BITS) * u + (down >> FLOW_BITS) * v) >> FLOW_BITS)
+    across, down = pull(state, sample, x, y)
+    rise, bend = across * u + down * v, min((across * x + down * y) >> 8, 1 << 19)
+    for at in range(votes, votes + rungs):
+        rate = rung >> 4  # under 2^11
+        gain = at_rest + (((rise - bend * rate) >> 11) * rate >> 11)
+        if gain > 0:
+            state[at] += gain * share
+        elif 2 * bend * rate > rise:  # past its peak
+            break
+        rung = next_rung(rung)
+
+
+def best_rung(state: ptr32, zone: int, least: int, most: int, quarter: int) -> int:
+    """Make BEST the best of a ladder of rates, with no slide. Returns its gain, as `try_surface` would."""
+    rung, rungs, sample, columns, best = SLOWEST_RUNG, RUNGS, state[SAMPLES], state[zone + COLUMNS], 0
+    while rungs and rung <= least:
+        rung, rungs = next_rung(rung), rungs - 1
+    for votes in range(VOTES, VOTES + 3 * RUNGS):
+        state[votes] = 0
+    for row in range(state[zone + ROWS]):
+        share = 256 if row < state[zone + BAND_ROWS] else LOW_SHARE
+        for column in range(columns):
+            if state[sample + KNOWN_COST] > 0:
+                part = RUNGS if column < quarter else 2 * RUNGS if column >= columns - quarter else 0
+                vote_for_rungs(state, sample, VOTES + part, rungs, rung, share)
+            sample += SAMPLE_WORDS
+    state[BEST + SLIDE_U], state[BEST + SLIDE_V] = 0, 0
+    for votes in range(VOTES, VOTES + rungs):
+        left, right = state[votes + RUNGS], state[votes + 2 * RUNGS]
+        gain = in_the_way(state, state[votes] + left + right, left, right) >> 8
+        if gain > best and rung < most:
+            best, state[BEST + SURFACE_RATE] = gain, rung
+        rung = next_rung(rung)
+    return best
+
+
 def try_surface(state: ptr32, zone: int, surface: int, quarter: int) -> int:
     """Give each sample its cost. Returns the gain of all that it would explain better."""
     slide_u, slide_v, rate = state[surface + SLIDE_U], state[surface + SLIDE_V], state[surface + SURFACE_RATE]
-    sample, columns, total, left, right = state[SAMPLES], state[zone + COLUMNS], 0, 0, 0
-    for row in range(state[zone + ROWS]):
-        for column in range(columns):
+    columns, total, left, right = state[zone + COLUMNS], 0, 0, 0
+    first, row_words = state[SAMPLES], columns * SAMPLE_WORDS
+    band_end, end = first + state[zone + BAND_ROWS] * row_words, first + state[zone + ROWS] * row_words
+    for column in range(columns):
+        sample, gains = first + column * SAMPLE_WORDS, 0
+        while sample < end:
             if state[sample + KNOWN_COST] >= 0:
                 state[sample + COST] = cost(state, sample, slide_u, slide_v, rate)
                 gain = state[sample + KNOWN_COST] - state[sample + COST]
                 if gain > 0:
-                    gain = gain if row < state[zone + BAND_ROWS] else gain * LOW_SHARE >> 8
-                    total += gain
-                    left, right = left + gain * int(column < quarter), right + gain * int(column >= columns - quarter)
-            sample += SAMPLE_WORDS
+                    gains += gain if sample < band_end else gain * LOW_SHARE >> 8
+            sample += row_words
+        total += gains
+        left, right = left + gains * int(column < quarter), right + gains * int(column >= columns - quarter)
     return in_the_way(state, total, left, right)
 
 
@@ -316,7 +380,7 @@ def refit(state: ptr32, zone: int, surface: int, variance: int, cutoff: int) -> 
     for axis in unrolled(2):
         state[SCRATCH + axis * (FIT_ROW + 1)] += prior * LEVER
         state[SCRATCH + axis * FIT_ROW + 3] -= prior * (clamped(state[surface + axis], 1 << 13) * SLIDE_PULL >> 8)
-    solve(state, SCRATCH, 3)
+    solve(state, SCRATCH, 3, 1)
     for axis in unrolled(2):
         state[surface + axis] = clamped(state[surface + axis] + (state[SCRATCH + axis * FIT_ROW + 3] >> 2), 1 << 15)
     state[surface + SURFACE_RATE] = clamped(rate + state[SCRATCH + 2 * FIT_ROW + 3], MAX_RATE)
@@ -348,40 +412,57 @@ def copy_surface(state: ptr32, target: int, source: int) -> None:
         state[target + word] = state[source + word]
 
 
-def fit_untied(state: ptr32, zone: int, end: int) -> None:
-    """A first guess at something that moves by itself, from the middle of the zone."""
+def aim_untied(state: ptr32, zone: int, end: int) -> None:
+    """The first guess at something that moves by itself is a fit to the middle of the zone."""
     for sample in range(state[SAMPLES], end, SAMPLE_WORDS):
         state[sample + COST] = 0
+    columns = state[zone + COLUMNS]
     state[FIRST_ROW], state[END_ROW] = state[zone + BAND_ROWS] >> 2, state[zone + BAND_ROWS]
-    state[FIRST_COLUMN], state[END_COLUMN] = (
-        state[zone + COLUMNS] >> 2,
-        state[zone + COLUMNS] - (state[zone + COLUMNS] >> 2),
-    )
+    state[FIRST_COLUMN], state[END_COLUMN] = columns >> 2, columns - (columns >> 2)
     state[UNTIED + SLIDE_U], state[UNTIED + SLIDE_V], state[UNTIED + SURFACE_RATE] = 0, 0, 0
-    refit(state, zone, UNTIED, 1 << 20, FIT_CUTOFF)
+
+
+def choose_seed(state: ptr32, zone: int, least: int, most: int, quarter: int, first: int) -> int:
+    """Try the seeds from `first` on. The last is the best of the others, and the samples keep its costs."""
+    best = 1 if first else best_rung(state, zone, least, most, quarter)
+    for seed in range(first, SEEDS):
+        surface = zone + OBSTACLE if seed == 0 else zone + BACKGROUND if seed == 1 else UNTIED if seed == 2 else TRIAL
+        if seed == SEEDS - 1:
+            if best < FAINT_GAIN and not first:
+                best = 0
+                break
+            surface = BEST
+        elif state[surface + SURFACE_RATE] <= least or state[surface + SURFACE_RATE] >= most:
+            continue
+        gain = try_surface(state, zone, surface, quarter) - slide_cost(state, surface)
+        if gain > best:
+            best = gain
+            copy_surface(state, BEST, surface)
+    return best
 
 
 def find_layer(state: ptr32, zone: int, end: int, layer: int, least: int, most: int, quarter: int) -> tuple[int, int]:
-    """Make `layer` the best surface whose rate is over `least`. Returns its gain, and its rate's variance."""
-    best, rung, variance, gain = 0, SLOWEST_RUNG, UNSURE, 0
-    for seed in range(RUNGS + OTHER_SEEDS):
-        if seed < 3:
-            copy_surface(state, TRIAL, zone + OBSTACLE if seed == 0 else zone + BACKGROUND if seed == 1 else UNTIED)
+    """Make BEST the best surface whose rate is over `least`. Returns its gain, and its rate's variance.
+
+    The untied surface is fitted here too, in a round before the first, so that `refit` is inlined only once.
+    """
+    best, variance = 0, UNSURE
+    state[TRIAL + SLIDE_U], state[TRIAL + SLIDE_V], state[TRIAL + SURFACE_RATE] = 0, 0, state[MAIN_RATE]
+    for refined in range(-1 if zone == HEADER_WORDS and state[UNTIED + SURFACE_RATE] == NO_SURFACE else 0, ROUNDS):
+        surface, slide = UNTIED, 1 << 20
+        if refined < 0:
+            aim_untied(state, zone, end)
+        elif choose_seed(state, zone, least, most, quarter, SEEDS - 1 if refined else 0):
+            best = best_rectangle(state, zone, end, quarter) - slide_cost(state, BEST)
+            loose = (squared_slide(state, BEST) >> 8) * UNTIED_SHARE if zone == HEADER_WORDS else 0
+            surface, slide = BEST, slide_variance(state, BEST) + loose
         else:
-            state[TRIAL + SLIDE_U], state[TRIAL + SLIDE_V] = 0, 0
-            state[TRIAL + SURFACE_RATE] = rung if seed > 3 else state[MAIN_RATE]
-            rung += rung * 9 >> 4 if seed > 3 else 0
-        if state[TRIAL + SURFACE_RATE] > least and state[TRIAL + SURFACE_RATE] < most:
-            gain = try_surface(state, zone, TRIAL, quarter) - slide_cost(state, TRIAL)
-            if gain > best:
-                best = gain
-                copy_surface(state, VOTES, TRIAL)
-    for _ in range(2 if best else 0):
-        try_surface(state, zone, VOTES, quarter)
-        best = best_rectangle(state, zone, end, quarter) - slide_cost(state, VOTES)
-        loose = (squared_slide(state, VOTES) >> 8) * UNTIED_SHARE if zone == HEADER_WORDS else 0
-        variance = refit(state, zone, VOTES, slide_variance(state, VOTES) + loose, FIT_CUTOFF)
-    return best if state[VOTES + SURFACE_RATE] > least else 0, variance
+            break
+        rate = state[surface + SURFACE_RATE]
+        variance = refit(state, zone, surface, slide, FIT_CUTOFF)
+        if not refined and abs(state[BEST + SURFACE_RATE] - rate) < abs(rate) >> SETTLED_BITS:
+            break
+    return best if state[BEST + SURFACE_RATE] > least else 0, variance
 
 
 def charge_layer(state: ptr32, end: int, layer: int) -> None:
@@ -415,7 +496,7 @@ def explain(state: ptr32, zone: int, end: int) -> tuple[int, int]:
         gain, its_variance = find_layer(state, zone, end, layer, least, most, quarter)
         area = (state[END_ROW] - state[FIRST_ROW]) * (state[END_COLUMN] - state[FIRST_COLUMN])
         if gain >= (2 * needed if layers and area < LEAST_AREA else needed) and its_variance < UNSURE:
-            copy_surface(state, layer, VOTES)
+            copy_surface(state, layer, BEST)
             rate, variance, layers = state[layer + SURFACE_RATE], its_variance, layers + 1
             least = rate + (abs(rate) * SOONER >> 8)
         elif most == MAX_RATE:
@@ -503,8 +584,6 @@ def find_obstacles(state: ptr32, vectors: ptr32, count: int, verdicts: ptr32) ->
             find_floor(state, end)
         end = state[SAMPLES] + state[zone + ROWS] * state[zone + COLUMNS] * SAMPLE_WORDS
         charge_floor(state, end)
-        if zone == HEADER_WORDS:
-            fit_untied(state, zone, end)
         rate, variance = explain(state, zone, end)
         follow(state, zone, rate, variance)
         verdicts[at], verdicts[at + 1] = state[zone + RATE], verdict(state, zone, rate, variance)

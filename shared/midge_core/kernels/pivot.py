@@ -73,6 +73,7 @@ EQUATION_WORDS = const(8)
 ROW = const(UNKNOWNS + 1)
 TOTALS = const(SCRATCH + UNKNOWNS * ROW)  # the unknowns so far, in Q18, for a slide of 128 and a move of 4,096 pixels
 ROUNDS = const(3)
+NARROWER_BITS = const(3)  # from round to round
 
 NEAR_PX = const(12)  # closer to the pivot, a vector's rate is too unsure to say where the pivot is
 LEAST_VARIANCE = const(66)
@@ -116,18 +117,20 @@ def add_equation(state: ptr32, equation: int, reach: int) -> None:
     left = clamped(state[equation + ACROSS] - (explained >> 10), 1 << 10)
     nearness = 127 - quotient(left * left, 16 * state[equation + VARIANCE] + reach, 7, 0)
     weight = state[equation + WEIGHT] * nearness * nearness >> 14
-    for row in range(UNKNOWNS if weight else 0):
-        factor = weight * state[equation + row] >> 4
-        for column in range(row, UNKNOWNS):
-            state[SCRATCH + row * ROW + column] += factor * state[equation + column]
-        state[SCRATCH + row * ROW + UNKNOWNS] += factor * left
+    if weight:
+        for row in unrolled(UNKNOWNS):
+            factor = weight * state[equation + row] >> 4
+            for column in unrolled(UNKNOWNS):
+                if column >= row:
+                    state[SCRATCH + row * ROW + column] += factor * state[equation + column]
+            state[SCRATCH + row * ROW + UNKNOWNS] += factor * left
 
 
 def fit(state: ptr32, end: int) -> None:
     for unknown in range(UNKNOWNS):
         state[TOTALS + unknown] = 0
     looser = max(SETTLING_FRAMES - state[PIVOT_AGE], 0) >> 1
-    for narrower in range(0, 3 * ROUNDS, 3):
+    for narrower in range(0, ROUNDS * NARROWER_BITS, NARROWER_BITS):
         clear(state, SCRATCH, UNKNOWNS)
         for equation in range(state[SAMPLES], end, EQUATION_WORDS):
             add_equation(state, equation, FIRST_REACH >> (narrower & 31))
@@ -135,7 +138,7 @@ def fit(state: ptr32, end: int) -> None:
             prior = SLIDE_PRIOR if unknown < 2 else ROLL_PRIOR if unknown == 2 else PIVOT_PRIOR >> (looser & 31)
             state[SCRATCH + unknown * (ROW + 1)] += prior
             state[SCRATCH + unknown * ROW + UNKNOWNS] -= times(prior, state[TOTALS + unknown]) << 4
-        solve(state, SCRATCH, UNKNOWNS)
+        solve(state, SCRATCH, UNKNOWNS, 1)
         for unknown in range(UNKNOWNS):
             total = state[TOTALS + unknown] + state[SCRATCH + unknown * ROW + UNKNOWNS]
             state[TOTALS + unknown] = clamped(total, 1 << 16)

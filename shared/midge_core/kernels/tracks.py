@@ -41,7 +41,7 @@ from midge_core.kernels.fixed_point import (
 from midge_core.kernels.lucas_kanade import (
     EFFORT,
     GAIN_BITS,
-    PATCH_WORDS,
+    PATCH_PIXELS,
     PIXEL,
     PIXEL_BITS,
     SCRATCH_WORDS,
@@ -64,7 +64,7 @@ from midge_core.kernels.lucas_kanade import (
     step,
 )
 from midge_core.kernels.pyramid import LEVELS
-from midge_core.viper import const, ptr8, ptr32, viper
+from midge_core.viper import const, ptr8, ptr32, shared, viper
 
 __all__ = [
     "BUDGET",
@@ -83,7 +83,7 @@ __all__ = [
 WORTH = const(0)  # as a corner; 0 if the track is free
 PLACE_X = const(1)  # of its patch in the last frame
 PLACE_Y = const(2)
-PATCH = const(3)  # an offset into the state
+PATCH = const(3)  # an offset into the state, in half words
 LIGHT = const(4)  # of its patch
 GUESS_U = const(5)
 GUESS_V = const(6)
@@ -121,7 +121,7 @@ SCRATCH = const(EXPECTED + UNKNOWNS)
 SPENT = const(SCRATCH + EFFORT)
 TRACKS = const(SCRATCH + SCRATCH_WORDS)
 PATCHES = const(TRACKS + MAX_VECTORS * TRACK_WORDS)
-FLOW_WORDS = const(PATCHES + (MAX_VECTORS + 1) * PATCH_WORDS)
+FLOW_WORDS = const(PATCHES + (MAX_VECTORS + 1) * PATCH_PIXELS // 2)
 
 STRIDE_ONE = const(FACTOR_ONE)
 MAX_STRIDE = const(4 * STRIDE_ONE)
@@ -175,10 +175,10 @@ def centre_of(length: int) -> int:
 def start_flow(state: ptr32, size: int) -> int:
     for word in range(PATCHES):
         state[word] = 0
-    patch = PATCHES
+    patch = 2 * PATCHES
     for point in range(TRACKS, PATCHES, TRACK_WORDS):
         state[point + PATCH] = patch
-        patch += PATCH_WORDS
+        patch += PATCH_PIXELS
     state[SIZE], state[SPARE_PATCH] = size, patch
     return 0
 
@@ -220,6 +220,7 @@ def unexplained(state: ptr32, right: int, down: int) -> int:
     return max(state[SCRATCH + TT] + explained, 0)
 
 
+@shared
 def refine(frame: ptr8, state: ptr32, point: int, x: int, y: int) -> tuple[int, int, int]:
     """Move x, y to where the point's patch is now. Returns them, and the mismatch there or else -1."""
     spare, mismatch = state[SPARE_PATCH], -1

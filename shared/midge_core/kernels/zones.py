@@ -4,8 +4,8 @@ A zone is a grid of cells in the middle of the working frame's height: the one a
 is the share of its distance that a surface loses in one interval between frames, in Q18. Flow is in Q8 pixels.
 """
 
-from midge_core.kernels.fixed_point import clamped, excess_bits, quotient, shifted
-from midge_core.viper import const, ptr32
+from midge_core.kernels.fixed_point import clamped, excess_bits, ratio, shifted
+from midge_core.viper import const, ptr32, uint
 
 __all__ = [
     "BACKGROUND",
@@ -53,7 +53,8 @@ FLOW_BITS = const(8)
 MAX_RATE = const(1 << (RATE_BITS - 1))
 WEIGHT_BITS = const(4)  # a weight is the inverse of a flow's covariance in px², with a trace under 2^11
 COST_BITS = const(4)  # a cost is a squared error in variances
-MAX_ERROR = const((8 << FLOW_BITS) - 1)
+MAX_ERROR = const(8 << FLOW_BITS)  # a product with a larger one could overflow
+MAX_COST = const(1 << 20)
 MAX_PIVOT_PX = const(64)
 CELL = const(4)  # pixels a side
 KEEP = const(150)  # in Q8: the share of its past that a cell keeps from one frame to the next
@@ -165,11 +166,13 @@ def pull(state: ptr32, sample: int, u: int, v: int) -> tuple[int, int]:
 def error(state: ptr32, sample: int, slide_u: int, slide_v: int, rate: int) -> tuple[int, int]:
     u = state[sample + FLOW_U] - (((slide_u << 9) + rate * state[sample + AT_X]) >> 11)
     v = state[sample + FLOW_V] - (((slide_v << 9) + rate * state[sample + AT_Y]) >> 11)
-    return clamped(u, MAX_ERROR), clamped(v, MAX_ERROR)
+    return u, v
 
 
 def cost(state: ptr32, sample: int, slide_u: int, slide_v: int, rate: int) -> int:
     u, v = error(state, sample, slide_u, slide_v, rate)
+    if uint((u + MAX_ERROR) | (v + MAX_ERROR)) >= uint(2 * MAX_ERROR):
+        return MAX_COST
     across, down = pull(state, sample, u, v)
     return ((across >> FLOW_BITS) * u + (down >> FLOW_BITS) * v) >> FLOW_BITS
 
@@ -181,4 +184,4 @@ def own_rate(state: ptr32, sample: int) -> int:
     excess = excess_bits(abs(across) | abs(down), 10)
     across, down = shifted(across, excess), shifted(down, excess)
     along = across * state[sample + FLOW_U] + down * state[sample + FLOW_V]
-    return quotient(along, max(across * x + down * y, 1), 7, 6) << 4
+    return ratio(along, max(across * x + down * y, 1) << 6) << 3
