@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 import midge
 from midge.board.ports import open_port
 from midge.board.repl import Repl, raw_repl
+from midge.sim.obstacles import SECTORS, Drive
 from midge.sim.zoom import Approach
 from tools.bench.inputs import unseen_photos
 from tools.bench.measure import Table
@@ -24,6 +25,19 @@ def timed(t_us):
     start_us = time.ticks_us()
     ttc_s = contact.update(frame, t_us).ttc_s
     return str(ttc_s), time.ticks_diff(time.ticks_us(), start_us) * (machine.freq() // 1000000)
+"""
+HEAP = """
+import gc
+def free():
+    gc.collect()
+    return gc.mem_free()
+frame = bytearray(160 * 120)
+empty = free()
+from midge_core import TimeToContact, _kernels
+_kernels.track
+loaded = free()
+contact = TimeToContact(160, 120, sectors={sectors})
+contact.update(frame, 0)
 """
 
 
@@ -47,13 +61,21 @@ def whole_estimates(repl: Repl, frames: Iterable[Frame], first_us: int = 0) -> t
     return ttcs_s, cycles
 
 
-def flow_cycles(board: "midge.Board", frames: Iterable[Frame]) -> list[int]:
+def flow_cycles(board: "midge.Board", frames: Iterable[Frame], sectors: int = 0) -> list[int]:
     """Every frame is also checked against the host."""
-    estimator, totals_us = midge.TimeToContact(fps=30, board=board), [board.kernel_us]
+    estimator, totals_us = midge.TimeToContact(fps=30, sectors=sectors, board=board), [board.kernel_us]
     for frame in frames:
         estimator.update(frame)
         totals_us.append(board.kernel_us)
     return [round(spent_us * board.info.clock_hz / 1e6) for spent_us in np.diff(totals_us)]
+
+
+def heap_bytes(repl: Repl, sectors: int) -> tuple[int, int]:
+    """What time to contact takes on a board with no host: its code, and then its buffers and objects."""
+    repl.reset()
+    repl.run(HEAP.format(sectors=sectors))
+    code, data = repl.evaluate("(empty - loaded, loaded - free())")
+    return code, data
 
 
 def row(name: str, cycles: list[int], agreement: str) -> list[str]:
@@ -63,13 +85,18 @@ def row(name: str, cycles: list[int], agreement: str) -> list[str]:
 def tables() -> Iterator[Table]:
     rough = list(Approach(first_ttc=50, rough=True).frames(unseen_photos(640, 480)[60]))
     runs = {"a rough approach": rough, "scene cuts": unseen_photos(160, 120)[::9]}
-    rows = []
+    room, rows = list(Drive("pole", 0).frames()), []
     with EmulatedPico() as pico:
         midge.flash(pico.port, build="native")
         with midge.connect(pico.port) as board:
             rows += [row(f"flow vectors, {name}", flow_cycles(board, runs[name]), "every bit") for name in runs]
+            for sectors in (0, SECTORS):
+                rows.append(
+                    row(f"flow vectors, a room, {sectors} sectors", flow_cycles(board, room, sectors), "every bit")
+                )
         with open_port(pico.port) as port, raw_repl(port) as repl:
             theirs, cycles = whole_estimates(repl, rough[:10])
+            heaps = [[str(sectors), *(f"{size:,}" for size in heap_bytes(repl, sectors))] for sectors in (0, SECTORS)]
         host = midge.TimeToContact()
         ours = [host.update(frame, index * PERIOD_US).ttc_s for index, frame in enumerate(rough[:10])]
         difference = np.abs(np.divide(theirs[1:], ours[1:]) - 1).max()
@@ -81,3 +108,5 @@ def tables() -> Iterator[Table]:
             )
     header = ["From a 160×120 frame to", "Mean cycles", "Most cycles", "Frames a second", "Agrees with the host"]
     yield Table("Time to contact on the emulated Pico at 125 MHz", header, rows)
+    header = ["Sectors", "Code", "Buffers and objects, without the frame"]
+    yield Table("Time to contact at 160×120 on the emulated Pico: bytes of heap", header, heaps)
