@@ -6,13 +6,19 @@ from midge_core.corners import CornerFinder
 from midge_core.flow import OpticFlow
 from midge_core.labeling import LabelingFilter, event_word
 
+TYPE_CHECKING = False  # MicroPython has no typing module
+if TYPE_CHECKING:
+    from midge_core.contact import TimeToContact
+
 __all__ = ["CornerFinder", "LabelingFilter", "OpticFlow", "TimeToContact", "event_word"]
 
-if sys.implementation.name != "micropython":
-    from midge_core.contact import TimeToContact
-else:
 
-    def __getattr__(name: str) -> object:
-        """Saves the RAM of a program that needs no time to contact. MicroPython also comes here for submodules."""
-        module = __import__("midge_core." + ("contact" if name == "TimeToContact" else name), None, None, [name])
-        return module.TimeToContact if name == "TimeToContact" else module
+def __getattr__(name: str) -> object:
+    """Saves the RAM of a program that needs no time to contact."""
+    if name == "TimeToContact":
+        from midge_core.contact import TimeToContact
+
+        return TimeToContact
+    if sys.implementation.name == "micropython":  # it would not go on to look for a submodule
+        return __import__("midge_core." + name, None, None, [name])
+    raise AttributeError(f"module 'midge_core' has no attribute {name!r}")
