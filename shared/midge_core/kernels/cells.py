@@ -16,7 +16,7 @@ from midge_core.kernels.lucas_kanade import (
     XY,
     YT,
     YY,
-    step,
+    quick_step,
     sum_products,
 )
 from midge_core.kernels.obstacles import ESTABLISHED
@@ -210,7 +210,7 @@ def align(images: ptr8, state: ptr32, left: int, top: int, u: int, v: int) -> tu
         state[SCRATCH + XX] += DAMPING
         state[SCRATCH + YY] += DAMPING
         state[SCRATCH + XT], state[SCRATCH + YT] = xt - (damping * u >> 12), yt - (damping * v >> 12)
-        more_u, more_v = step(state, SCRATCH, DAMPING_BITS)
+        more_u, more_v = quick_step(state, SCRATCH, DAMPING_BITS)
         more_u, more_v = u + clamped(more_u - u, PIXEL), v + clamped(more_v - v, PIXEL)
         u, v = (right << PIXEL_BITS) + more_u, (down << PIXEL_BITS) + more_v
         if max(abs(more_u), abs(more_v)) <= SETTLED:
@@ -243,7 +243,7 @@ def remember(state: ptr32, cell: int, u: int, v: int, xx: int, xy: int, yy: int)
         state[SCRATCH + XX], state[SCRATCH + XY], state[SCRATCH + YY] = xx << 4, xy << 4, yy << 4
         state[SCRATCH + XT] = -(past_xx * past_u + past_xy * past_v) >> 6
         state[SCRATCH + YT] = -(past_xy * past_u + past_yy * past_v) >> 6
-        more_u, more_v = step(state, SCRATCH, 7)
+        more_u, more_v = quick_step(state, SCRATCH, 7)
         u, v = u + more_u, v + more_v
     state[cell + CELL_U], state[cell + CELL_V] = clamped(u, MAX_FLOW), clamped(v, MAX_FLOW)
     state[cell + CELL_XX], state[cell + CELL_XY], state[cell + CELL_YY] = xx, xy, yy

@@ -3,7 +3,7 @@
 Every window loses its mean, so a step ignores a change of brightness. Places and flows are pixels in Q10.
 """
 
-from midge_core.kernels.fixed_point import FACTOR_BITS, clamped, excess_bits, ratios, rounded, shifted
+from midge_core.kernels.fixed_point import FACTOR_BITS, clamped, excess_bits, quotient, ratios, rounded, shifted
 from midge_core.kernels.pyramid import area, halved
 from midge_core.viper import const, ptr8, ptr16, ptr32, shared, uint, unrolled
 
@@ -149,8 +149,11 @@ def compare_pixels(pyramids: ptr8, old: int, new: int, width: int, work: ptr32, 
 
 
 @shared
-def step(work: ptr32, scratch: int, damping_bits: int) -> tuple[int, int]:
-    """The shift that best explains the sums, under 2 pixels. Damping keeps a point on an edge from running along it."""
+def step_fractions(work: ptr32, scratch: int, damping_bits: int) -> tuple[int, int, int]:
+    """The shift that best explains the sums, in units of 2 pixels, as two numerators and their denominator.
+
+    Damping keeps a point on an edge from running along it.
+    """
     xx, yy = work[scratch + XX], work[scratch + YY]
     damping = ((xx + yy) >> (damping_bits & 31)) + 1
     excess = excess_bits(xx + yy + 2 * damping, 14)
@@ -159,8 +162,19 @@ def step(work: ptr32, scratch: int, damping_bits: int) -> tuple[int, int]:
         clamped(shifted(work[scratch + XT], excess), 1 << 14),
         clamped(shifted(work[scratch + YT], excess), 1 << 14),
     )
-    determinant = max(xx * yy - xy * xy, 1)
-    right, down = ratios(2 * (xy * yt - yy * xt), 2 * (xy * xt - xx * yt), determinant)  # in units of 2 pixels
+    return 2 * (xy * yt - yy * xt), 2 * (xy * xt - xx * yt), max(xx * yy - xy * xy, 1)
+
+
+def step(work: ptr32, scratch: int, damping_bits: int) -> tuple[int, int]:
+    """Under 2 pixels."""
+    right, down, whole = step_fractions(work, scratch, damping_bits)
+    return quotient(right, whole, PIXEL_BITS + 1, 0), quotient(down, whole, PIXEL_BITS + 1, 0)
+
+
+def quick_step(work: ptr32, scratch: int, damping_bits: int) -> tuple[int, int]:
+    """The same to within its last bit."""
+    right, down, whole = step_fractions(work, scratch, damping_bits)
+    right, down = ratios(right, down, whole)
     return rounded(right, FACTOR_BITS - PIXEL_BITS - 1), rounded(down, FACTOR_BITS - PIXEL_BITS - 1)
 
 

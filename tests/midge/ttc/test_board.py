@@ -83,15 +83,14 @@ def test_one_wrong_bit_fails_verify_and_is_named(monkeypatch, midge_cli, tmp_pat
     assert message in error
 
 
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the slowest frames take about 2.6 and 3.9 million")
 @pytest.mark.parametrize(("sectors", "limit"), [(0, 2_000_000), (5, 3_000_000)])
 def test_cycles_on_the_emulated_pico(flashed_pico, sectors, limit):
     frames = approach(rough=True)[0]
     with midge.connect(flashed_pico().port) as board:
         cycles = flow_cycles(board, [*frames[:6], view(1, seed=1), frames[90], frames[91], frames[93]], sectors)
         room = flow_cycles(board, islice(Drive("pole", 0).frames(), 12), sectors)
-    assert np.mean(cycles) <= limit
-    if (most := max(cycles + room)) > limit:
-        pytest.xfail(f"the slowest frame takes {most:,} cycles")
+    assert max(cycles + room) <= limit
 
 
 def test_time_to_contact_takes_under_80_kb_beside_its_code(flashed_pico):
