@@ -8,6 +8,7 @@ from midge_core._kernels import (
     INFORMATION_EXCESS,
     INLIERS,
     MAIN_SURFACE,
+    PIXEL_BITS,
     RATE_BITS,
     ROLL,
     SCATTER,
@@ -19,6 +20,7 @@ from midge_core._kernels import (
     SLOPE_BITS,
     STRETCH,
     STRIDE_ONE,
+    VECTOR_WORDS,
     ZOOM,
 )
 from midge_core.expansion import Expansion
@@ -58,7 +60,9 @@ SHAPE_SHARE = 3  # of a squared stretch or shear: a slanted surface and a rollin
 SHAPE_MEMORY = 0.8
 ZONE_SHARE = 0.07  # of a zone's rate: its cells lag, and may lie on more than one surface
 ZONE_SIGMAS = 2  # its variance is cautious, so fewer are significant
-MAX_FLOW_SIGMA = 4e-3  # of the zoom, by the texture alone; past it the flow too may be of noise or of one edge
+MAX_FLOW_SIGMA = 4e-3  # of the zoom, by the texture alone; within it the flow is sure too
+MAX_SLIDE_SIGMA_PX = 0.1
+ONE_WAY_RATIO = 8  # texture that is this much weaker one way shows no flow that way
 FAST_RATE = 0.05
 SAME_SHARE = 0.05  # a zone that is this close to the main surface is that surface
 NOT_CLOSING = NAN, NAN
@@ -195,6 +199,15 @@ class TimeToContact:
             return (x * last_x + y * last_y) / (last_x * last_x + last_y * last_y)
         return None
 
+    def _slide_variance(self, zoom_variance: float) -> float:
+        """In px², at the centre, from points that lie too close together to show the zoom."""
+        vectors, count = self.flow.vectors, self.flow.count
+        x, y, _, _, xx, xy, yy = [sum(vectors[at * VECTOR_WORDS + word] for at in range(count)) for word in range(7)]
+        weaker = (xx + yy) / 2 - math.sqrt((xx - yy) ** 2 / 4 + xy * xy)
+        if weaker * ONE_WAY_RATIO <= xx + yy:
+            return INFINITY
+        return 1 / weaker + zoom_variance * ((x / count) ** 2 + (y / count) ** 2) / (1 << PIXEL_BITS) ** 2
+
     def _follow_surface(
         self, model: "Sequence[int]", span_us: int, interval_us: int
     ) -> "tuple[Closing, float, float, int]":
@@ -222,7 +235,7 @@ class TimeToContact:
         clear = own_sigma < MAX_HOVER_SIGMA  # filtering alone must not make something of frames that show nothing
         if zoom * zoom > SIGNIFICANT_SIGMAS**2 * variance and (clear or abs(own_zoom) > UNCLEAR_SIGMAS * own_sigma):
             closing = zoom * per_s, sigma  # eq. 6
-        elif fit_variance < MAX_FLOW_SIGMA**2:
+        elif fit_variance < MAX_FLOW_SIGMA**2 or self._slide_variance(fit_variance) < MAX_SLIDE_SIGMA_PX**2:
             closing = (0.0, sigma) if clear else NOT_CLOSING
         else:
             return NOT_CLOSING, NAN, NAN, 0
