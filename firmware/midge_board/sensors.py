@@ -1,7 +1,7 @@
 """An OpenMV's own sensors, through its `csi` module. Once open, they allocate nothing."""
 
 from midge_core._kernels import BATCH_ROWS, GENX320_SIDE, SENSOR_COLUMNS, STRIDE_ONE
-from midge_core.contact import stride_between
+from midge_core.pace import stride_between
 from midge_core.protocol import FRAME_CLOCK_MASK, FRAME_SIZES
 
 TYPE_CHECKING = False  # MicroPython has no typing module

@@ -395,7 +395,7 @@ def charge_layer(state: ptr32, end: int, layer: int) -> None:
 def explain(state: ptr32, zone: int, end: int) -> tuple[int, int]:
     """The rate of the soonest layer and its variance, which is 0 if there is none.
 
-    Behind a known obstacle the background is first sought well apart from it, or it would settle between the two.
+    The background is first sought well behind a known obstacle, or it would settle between the two.
     """
     rate, variance, least, most, layers = 0, 0, NO_SURFACE, MAX_RATE, 0
     known, behind = state[zone + OBSTACLE + SURFACE_RATE], (max(state[MAIN_RATE], 0) * BEHIND >> 8) + SLOWEST_RUNG
@@ -459,7 +459,7 @@ def follow(state: ptr32, zone: int, rate: int, variance: int) -> None:
 
 
 def honest_variance(state: ptr32, zone: int) -> int:
-    """The filter's is too small for a surface that slides, whose rate depends on the pivot, and for a new or lost one."""
+    """The filter's is too small for a new or a lost surface, and for one that slides: its rate depends on the pivot."""
     layer = zone + BACKGROUND if state[zone + OBSTACLE + SURFACE_RATE] == NO_SURFACE else zone + OBSTACLE
     most = abs(state[zone + RATE]) * MOST_DOUBT >> 8
     doubt = min((abs(state[layer + SLIDE_U]) + abs(state[layer + SLIDE_V])) * SLIDE_SIGMA, most)
