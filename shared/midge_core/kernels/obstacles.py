@@ -34,6 +34,8 @@ from midge_core.kernels.zones import (
     HAS_FIT,
     HEADER_WORDS,
     INTERVAL,
+    IS_APART,
+    IS_CLEAN,
     IS_FACING,
     IS_PLANE,
     KNOWN_COST,
@@ -139,6 +141,7 @@ MOST_DOUBT = const(64)  # in Q8, of a rate
 # When a zone shows only the main surface. Slacks are in Q8, of that surface's rate.
 MAIN_SLACK = const(10)
 PLANE_SLACK = const(86)
+CLEAN_SLACK = const(140)
 LEAD_SLACK = const(8)  # a zone that is sooner frame after frame is not the main surface, even if it is close to it
 LEAST_LEAD = const(200)  # cells overstate a slow flow
 LEAD_SHARE = const(86)
@@ -522,7 +525,7 @@ def follow(state: ptr32, zone: int, rate: int, variance: int) -> None:
     rate += times(rate, min(abs(rate) * ((state[MEMORY] - 256) * LAG_SHARE >> 8) >> 12, 1 << 13)) * (
         1 - 2 * int(rate < 0)
     )
-    is_sure = int(doubt > 0) & int(squared(expected) > 9 * (doubt >> 4) << 4)
+    is_sure = state[zone + IS_APART] & int(doubt > 0) & int(squared(expected) > 9 * (doubt >> 4) << 4)
     if variance and doubt and squared((rate - expected) * GATE >> 8) < doubt + variance:
         share = quotient(doubt, doubt + variance, 14, 0)
         rate, variance = expected + times(rate - expected, share), times(variance, share) + 1
@@ -557,19 +560,19 @@ def verdict(state: ptr32, zone: int, rate: int, variance: int) -> int:
         return state[zone + RATE_VARIANCE] * is_borne_out
     if state[zone + MISSES]:
         rate, variance = state[zone + RATE], 1
-    slack = abs(state[MAIN_RATE]) * (PLANE_SLACK if state[IS_PLANE] else MAIN_SLACK) >> 8
-    slack, ahead = slack + state[SHAPE], rate - state[MAIN_RATE]
-    is_main = int(squared(max(abs(ahead) - slack, 0) * (1 if state[IS_PLANE] else 4) >> 1) <= variance)
+    main, ahead = abs(state[MAIN_RATE]), rate - state[MAIN_RATE]
+    slack = (main * (CLEAN_SLACK if state[IS_CLEAN] else PLANE_SLACK if state[IS_PLANE] else MAIN_SLACK) >> 8) + state[
+        SHAPE
+    ]
+    is_main = state[IS_PLANE] & state[IS_FACING]
     if variance:
         state[zone + LEAD] += (clamped(ahead, 2 * slack) - state[zone + LEAD]) * LEAD_SHARE >> 8
-        lead = max(state[zone + LEAD] - (abs(state[MAIN_RATE]) * LEAD_SLACK >> 8) - LEAST_LEAD - state[SHAPE], 0)
-        is_main &= int(squared(lead) <= variance)
-    else:
-        is_main = state[IS_PLANE] & state[IS_FACING]
-    if state[MAIN_RATE] > TOO_FAST and rate < state[MAIN_RATE]:  # cells cannot follow a surface this near
+        lead = max(state[zone + LEAD] - (main * LEAD_SLACK >> 8) - LEAST_LEAD - state[SHAPE], 0) * (1 - state[IS_CLEAN])
+        beyond = max(abs(ahead) - slack, 0) * (1 if state[IS_PLANE] else 4) >> 1
+        is_main = int(squared(max(beyond, lead)) <= variance)
+    if state[MAIN_RATE] > shifted(TOO_FAST, state[IS_CLEAN]) and ahead < 0:  # cells cannot follow a surface this near
         is_main |= state[IS_PLANE] | int(variance == 0)
-    if is_main & state[IS_PLANE]:
-        state[zone + AGE] = 0  # no obstacle to expect
+    state[zone + IS_APART] = 1 - (is_main & state[IS_PLANE])
     return MAIN_SURFACE if is_main else honest_variance(state, zone)
 
 

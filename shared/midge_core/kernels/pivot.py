@@ -41,6 +41,7 @@ from midge_core.kernels.zones import (
     HAS_FIT,
     HOME_X,
     INTERVAL,
+    IS_CLEAN,
     IS_FACING,
     IS_PLANE,
     KEEP,
@@ -87,6 +88,7 @@ HOMING = const(7)  # each frame the pivot goes 1 / 2^7 of the way back to the ax
 PLANE_HOMING = const(5)  # and faster where a plane leaves it free
 FEW_INLIERS = const(14)
 ROUGH_SCATTER = const(3000)
+CLEAN_SCATTER = const(1 << SCATTER_BITS)
 FAINT_SLANT = const(1 << (SLOPE_BITS - 10))
 PLANE_SCATTER = const(3 << SCATTER_BITS)
 
@@ -147,11 +149,11 @@ def fit(state: ptr32, end: int) -> None:
 def note_main_surface(state: ptr32, tracker: ptr32, count: int) -> None:
     state[GAIN] = quotient(tracker[NEW_LIGHT], max(tracker[OLD_LIGHT], 1), GAIN_BITS, 1) if count else FACTOR_ONE
     state[IS_PLANE] = int(8 * tracker[INLIERS] > 6 * count) & int(tracker[SCATTER] <= PLANE_SCATTER)
+    state[IS_CLEAN] = int(16 * tracker[INLIERS] > 15 * count) & int(tracker[SCATTER] <= CLEAN_SCATTER)
     state[KEPT] = KEEP if min(state[HAS_FIT], tracker[INLIERS]) else 0
     state[HAS_FIT], state[IS_FACING] = tracker[INLIERS], int(abs(tracker[SLANT_Y]) <= abs(tracker[ZOOM]) + FAINT_SLANT)
-    shape = (abs(tracker[STRETCH]) + abs(tracker[SHEAR])) * (state[IS_PLANE] & state[IS_FACING]) >> (
-        SLOPE_BITS - RATE_BITS
-    )
+    shape = (abs(tracker[STRETCH]) + abs(tracker[SHEAR])) >> (SLOPE_BITS - RATE_BITS)
+    shape *= state[IS_PLANE] & state[IS_FACING]
     state[SHAPE] = max(shape * int(4 * shape > abs(state[MAIN_RATE])), state[SHAPE] * 3 >> 2)
     state[MEMORY] = 256 + (state[MEMORY] * state[KEPT] >> 8)
     rate, last = tracker[ZOOM] >> (SLOPE_BITS - RATE_BITS), clamped(times(state[MAIN_RATE], state[INTERVAL]), MAX_RATE)

@@ -98,7 +98,8 @@ BEND = const(27)  # CURVE, or as much of it as a plane shows: a slide that is no
 CHORD = const(28)  # the rate that the roll seems to give
 KEPT = const(29)  # KEEP, or 0 around a frame with no fit, which may be a cut
 SHAPE = const(30)  # how much such a plane has stretched of late, as a rolling shutter makes it
-TRIAL = const(31)  # a surface
+IS_CLEAN = const(31)  # a plane that leaves no vector any doubt
+TRIAL = const(32)  # a surface
 SCRATCH = const(TRIAL + SURFACE_WORDS)
 HEADER_WORDS = const(SCRATCH + 64)
 
@@ -115,7 +116,8 @@ CELLS = const(8)  # an offset
 AGE = const(9)  # frames for which the rate has been borne out
 MISSES = const(10)  # frames since then
 LEAD = const(11)  # of its rate over the main surface's, on average
-BACKGROUND = const(12)  # the surface that most cells lie on
+IS_APART = const(12)  # from a main surface that is a plane, so that it is worth expecting when it is lost
+BACKGROUND = const(13)  # the surface that most cells lie on
 OBSTACLE = const(BACKGROUND + SURFACE_WORDS)  # a sooner one
 ZONE_WORDS = const(OBSTACLE + SURFACE_WORDS)
 
