@@ -115,7 +115,7 @@ LOWEST_TOP = const(7)  # in half pixels below the horizon; a flatter thing canno
 LOW_SHARE = const(128)  # in Q8: how much the rows below the middle third count
 BACKGROUND_GAIN = const(240)
 OBSTACLE_GAIN = const(240)
-STAY_SHARE = const(180)  # in Q8, of that, for one that was there in the last frame
+STAY_SHARE = const(133)  # in Q8, of that, for one that was there in the last frame
 SOONER = const(64)  # in Q8: by how much an obstacle's rate exceeds the background's
 SIDE_SHARE = const(90)  # in Q8, of the columns ahead
 APART = const(80)  # in Q8, of an obstacle's rate: the most for a background well behind it
@@ -129,7 +129,7 @@ UNTIED_COST = const(95)  # for a surface that moves by itself
 UNTIED_SHARE = const(40)  # in Q8
 
 # The filter over time.
-AGILITY = const(20)  # in Q8: how much the speed may change in a frame
+AGILITY = const(27)  # in Q8: how much the speed may change in a frame
 LEAST_DRIFT = const(700)
 GATE = const(64)  # in Q8, of a surprise: it must be within one standard deviation
 LAG_SHARE = const(256)

@@ -88,7 +88,7 @@ HOMING = const(7)  # each frame the pivot goes 1 / 2^7 of the way back to the ax
 PLANE_HOMING = const(5)  # and faster where a plane leaves it free
 FEW_INLIERS = const(14)
 ROUGH_SCATTER = const(3000)
-CLEAN_SCATTER = const(1 << SCATTER_BITS)
+CLEAN_SCATTER = const(3 << (SCATTER_BITS - 2))
 FAINT_SLANT = const(1 << (SLOPE_BITS - 10))
 PLANE_SCATTER = const(3 << SCATTER_BITS)
 
