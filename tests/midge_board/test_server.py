@@ -123,7 +123,7 @@ def senseless_requests(count):
         width, height = random.integers(16, 52, 2).tolist()
         region = random.choice([[0, 0, width, height], random.integers(0, 52, 4)], p=[0.7, 0.3])
         kind = int(random.choice([*JOBS, random.integers(256)]))
-        settings = struct.pack("<6H", width, height, *region) + random.bytes(212)
+        settings = struct.pack("<7H", width, height, *region, width % 3) + random.bytes(212)
         yield kind, settings if random.random() < 0.8 else random.bytes(random.integers(300))
         for extra in random.choice([0, 2, 4, 4, 4, -width * height], 3):
             yield protocol.FEED, random.bytes(width * height + extra)
