@@ -12,6 +12,7 @@ from midge_core.kernels.obstacles import *  # noqa: F403
 from midge_core.kernels.pivot import *  # noqa: F403
 from midge_core.kernels.pyramid import *  # noqa: F403
 from midge_core.kernels.recruit import *  # noqa: F403
+from midge_core.kernels.rotation import *  # noqa: F403
 from midge_core.kernels.tracks import *  # noqa: F403
 from midge_core.kernels.zones import *  # noqa: F403
 

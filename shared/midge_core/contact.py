@@ -5,6 +5,7 @@ from collections import namedtuple
 
 from midge_core._kernels import INLIERS, MAIN_SURFACE, RATE_BITS, STRIDE_ONE
 from midge_core.pace import interval_between, is_usable, stride_between
+from midge_core.rotation import Rotation
 from midge_core.surface import INFINITY, MAX_HOVER_SIGMA, NAN, NOT_CLOSING, MainSurface
 from midge_core.weights import TRAINED
 from midge_core.zones import AHEAD_SHARE, MAX_FOCAL_PX, ZonedFlow
@@ -50,7 +51,8 @@ class TimeToContact:
         if focal_px is not None and not 1 <= focal_px <= MAX_FOCAL_PX:
             raise ValueError(f"focal_px is the focal length in pixels, not {focal_px}")
         self._start(ZonedFlow(width, height, roi, weights, sectors, round(focal_px or 0)))
-        self._focal_px = focal_px
+        x, y = self.flow.centre
+        self._rotation = Rotation(self.flow, focal_px, (width - 1) / 2 - x, (height - 1) / 2 - y) if focal_px else None
 
     def _start(self, flow: ZonedFlow) -> None:
         self.flow = flow
@@ -92,7 +94,11 @@ class TimeToContact:
 
     def _model(self, span_us: int) -> "Sequence[int] | None":
         """The fit to the last `span_us` of flow, less the gyro's rotation. The host also corrects it for the lens."""
-        return self.flow.state
+        if self._rates_rad_per_s is None:
+            return self.flow.state
+        if not self._rotation:
+            raise ValueError("a gyro needs the focal length, to turn rotation into pixels; give TimeToContact focal_px")
+        return self._rotation.fit(self.flow.vectors, self.flow.count, self._rates_rad_per_s, span_us)
 
     def _report(self, estimate: Estimate, sectors_s: "tuple[float, ...] | None" = None) -> Estimate:
         self.estimate, self.sectors_s = estimate, sectors_s or self._unknown_sectors
