@@ -18,8 +18,10 @@ from midge.corners.finder import CornerFinder, WeightsSource
 from midge.errors import InputError
 from midge.sources import MAX_FPS, MIN_FPS
 from midge.sources.pixels import to_grey
+from midge.ttc.bias import Bias
+from midge.ttc.correction import Pinhole, vectors_px
 from midge_core import protocol
-from midge_core._kernels import RESULT_WORDS, VECTOR_WORDS
+from midge_core._kernels import INLIERS, RESULT_WORDS, VECTOR_WORDS
 from midge_core.contact import Estimate
 from midge_core.flow import checked_roi, halvings_for
 from midge_core.zones import MAX_FOCAL_PX, MAX_SECTORS
@@ -37,10 +39,13 @@ class _Chain(midge_core.TimeToContact):
 
     index = 0
 
-    def __init__(self, settings: bytes, camera: Camera | None, gyro: "Gyro | None", board: "Board | None") -> None:
-        self.camera, self.gyro = camera, gyro
+    def __init__(
+        self, settings: bytes, camera: Camera | None, gyro: "Gyro | None", bias: Bias, board: "Board | None"
+    ) -> None:
+        self.gyro, self._bias = gyro, bias
         self._stage = open_stage(protocol.FLOW, settings, board, self._describe)
         self._start(self._stage.kernel)
+        self._pinhole = Pinhole(self.flow, camera) if camera else None
 
     def _track(self, frame: bytes | bytearray | memoryview, stride: int) -> None:
         self._stage.run(frame, stride)
@@ -54,17 +59,21 @@ class _Chain(midge_core.TimeToContact):
         return 1, f"frame {self.index}: the board's fit is {their[:head]}, the host's {our[:head]}"
 
     def _model(self, span_us: int) -> Sequence[int] | None:
-        if self.camera is None:
+        if self._pinhole is None:
             return self.flow.state
-        from midge.ttc.correction import corrected_model
-
         assert self._t_us is not None
-        turn_rad: NDArray[np.float64] | None = np.zeros(3)
         if self._rates_rad_per_s is not None:
-            turn_rad = np.array(self._rates_rad_per_s) * (span_us / 1e6)
-        elif self.gyro:
-            turn_rad = self.gyro.turn_rad(self._t_us - span_us, self._t_us)
-        return None if turn_rad is None else corrected_model(self.flow, self.camera, turn_rad)
+            rates = np.array(self._rates_rad_per_s)
+        elif not self.gyro:
+            return self._pinhole.fit((0, 0, 0), span_us)
+        elif (turn_rad := self.gyro.turn_rad(self._t_us - span_us, self._t_us)) is None:
+            return None
+        else:
+            rates = turn_rad * (1e6 / span_us)
+        model = self._pinhole.fit((rates - self._bias.rad_per_s).tolist(), span_us)
+        if model and model[INLIERS]:
+            self._bias.update(self.flow, self._pinhole.rays(), rates, span_us / 1e6)
+        return model
 
 
 class TimeToContact(Copyable):
@@ -100,6 +109,7 @@ class TimeToContact(Copyable):
 
             self._require_camera()
             self.gyro = gyros.Gyro(gyro)
+        self._bias = Bias()
         self._chain: _Chain | None = None
         self._shape: tuple[int, ...] = ()
         self._count = 0
@@ -140,9 +150,12 @@ class TimeToContact(Copyable):
     @property
     def vectors(self) -> NDArray[np.float64]:
         """The flow into the last frame, as it was seen: rows of x, y, where a point was, and dx, dy, in pixels."""
-        from midge.ttc.correction import vectors_px
-
         return vectors_px(self._chain.flow) if self._chain else np.empty((0, 4))
+
+    @property
+    def gyro_bias_rad_per_s(self) -> tuple[float, ...]:
+        """What is being taken from the gyro's rates about x, y and z. Each is 0 until the flow has shown a bias."""
+        return tuple(self._bias.rad_per_s.tolist())
 
     def _require_camera(self) -> None:
         if self.camera is None:
@@ -165,7 +178,7 @@ class TimeToContact(Copyable):
             raise InputError(f"{error}; choose another {'--roi' if self.roi else 'size with --resize WxH'}") from None
         settings = struct.pack(protocol.FLOW_SETTINGS, width, height, *roi, self.sectors, focal_px, *self.weights)
         try:
-            chain = _Chain(settings, camera, self.gyro, self.board)
+            chain = _Chain(settings, camera, self.gyro, self._bias, self.board)
         except ValueError as error:  # too many sectors
             raise InputError(str(error)) from None
         self._chain, self._shape = chain, (height, width)

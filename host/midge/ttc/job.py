@@ -116,7 +116,14 @@ class Contact(Job):
         return {VECTORS.name: self._estimator.vectors, SECTORS.name: np.array(self._estimator.sectors_s)}
 
     def summary(self) -> list[str]:
-        return [f"{self._frames:,} frames, {self._known:,} with an estimate{self._last}"]
+        lines = [f"{self._frames:,} frames, {self._known:,} with an estimate{self._last}"]
+        if self._estimator.gyro:
+            biases = zip("xyz", self._estimator.gyro_bias_rad_per_s, strict=True)
+            found = ", ".join(f"{bias:+.4f} about {axis}" for axis, bias in biases if bias)
+            lines.append(
+                f"gyro bias removed, in rad/s: {found}" if found else "gyro bias: none was clear enough to remove"
+            )
+        return lines
 
     @classmethod
     def edge_cases(cls) -> Iterator[EdgeCase]:
