@@ -17,6 +17,7 @@ TOPICS = (
     "pico",
     "ttc",
     "ttc_pico",
+    "closed_loop",
     "obstacles",
     "packets",
     "commands",

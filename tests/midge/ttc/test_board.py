@@ -1,6 +1,5 @@
 """Optic flow on boards. The built-in edge cases run on every build in app/test_verify.py."""
 
-import base64
 import json
 from itertools import islice
 
@@ -16,9 +15,8 @@ from midge.sim.obstacles import Drive
 from midge_core import _kernels
 from midge_core.flow import words
 from tests import strategies
-from tests.approaches import approach, estimates, noisy, save, view
-from tests.pico_fixtures import repl_of, write_files
-from tests.support import ROOT
+from tests.approaches import approach, estimates, save, view
+from tests.pico_fixtures import repl_of
 from tools.bench.ttc_pico import PERIOD_US, flow_cycles, heap_bytes, whole_estimates
 
 
@@ -124,41 +122,3 @@ def test_the_library_alone_keeps_up_agrees_with_the_host_and_tracks_without_allo
         assert repl.evaluate("length") > 500
     assert ttcs_s[1:] == pytest.approx(estimates(frames, np.arange(6) * PERIOD_US / 1e6).ttc_s, rel=1e-3)
     assert max(cycles) < 125e6 / 30
-
-
-STAND_IN_CAMERA = """
-import builtins, machine, sys, time
-GRAYSCALE, QQVGA = "grey", (160, 120)
-class CSI:
-    def reset(self): self.file, self.due_us = open("frames", "rb"), time.ticks_us()
-    def pixformat(self, kind): assert kind == GRAYSCALE
-    def framesize(self, size): self.pixels = builtins.bytearray(size[0] * size[1])
-    def bytearray(self): return self.pixels
-    def snapshot(self):
-        duties.append(duty())
-        if not self.file.readinto(self.pixels): raise EOFError
-        self.due_us = time.ticks_add(self.due_us, 100_000)
-        time.sleep_us(time.ticks_diff(self.due_us, time.ticks_us()))
-        return self
-duties = []
-def duty(): return (machine.mem32[0x40050048] >> 16 & 0xFFFF) / (machine.mem32[0x4005004C] + 1)  # GPIO 7's PWM
-"""
-
-
-def test_the_braking_example_on_the_emulated_pico(blank_pico):
-    """At 10 frames a second: a far wall, darkness, and then a wall 1 s away."""
-    frames = noisy([*(view(1 - step / 100) for step in range(4)), view(1) * 0, *(view(d) for d in (1, 0.9, 0.8, 0.7))])
-    example = (ROOT / "examples/brake.py").read_text().replace('"P7"', "7").replace("= 0.02 ", "= 0.25 ")
-    midge.flash(blank_pico.port, library=True)
-    with repl_of(blank_pico) as repl:
-        write_files(repl, {"/csi.py": STAND_IN_CAMERA.encode(), "/brake.py": example.encode()})
-        repl.run("import binascii\nfile = open('frames', 'wb')")
-        for piece in frames.reshape(-1, 4800):
-            repl.run(f"file.write(binascii.a2b_base64({base64.b64encode(piece)!r}))")
-        repl.run("file.close()")
-        repl.reset()
-        repl.run("import brake, csi\ntry: brake.main()\nexcept EOFError: pass")
-        assert repl.evaluate("csi.duties[1:]") == pytest.approx(
-            [0, 0.25, 0.5, 0.75, 0.15, 0.15, 0.15, 0.07, 0], abs=0.02
-        )
-        assert repl.evaluate("csi.duty()") == 0
