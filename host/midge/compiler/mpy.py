@@ -12,7 +12,7 @@ from midge.compiler.to_viper import viper_functions
 from midge.compiler.tree import Kernel, KernelError, Program
 
 # Their kernels are most of the code, and all code that a board has imported takes its RAM.
-FLOW_FILES = ("affine_fit", "cells", "obstacles", "pivot", "pyramid", "recruit", "tracks")
+FLOW_FILES = ("affine_fit", "cells", "obstacles", "pivot", "pyramid", "recruit", "rotation", "tracks")
 LOADER = """
 def __getattr__(name):
     if name not in _LATER:
