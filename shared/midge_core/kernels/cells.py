@@ -277,8 +277,7 @@ def measure_cells(images: ptr8, state: ptr32) -> int:
                 column = middle + turn if middle + turn < columns else columns - 1 - turn
                 cell = state[zone + CELLS] + (row * columns + column) * CELL_WORDS
                 left, x = state[zone + LEFT] + column * CELL, first_x + 2 * CELL * column
-                takes_turn = (row + column + int(state[OLD_IMAGE] > 0)) & 1  # off the axis, every other frame is enough
-                if (zone == HEADER_WORDS or takes_turn) and fits(state, left, top):
+                if fits(state, left, top):
                     inward = (int(column < middle) - int(column > middle)) * CELL_WORDS
                     turn_u, turn_v = turn_at(state, x, y)
                     u, v = best_guess(images, state, zone, cell, left, top, inward, x, y, turn_u, turn_v)
