@@ -68,6 +68,7 @@ SOONER = const(64)  # in Q8: by how much an obstacle's rate exceeds the backgrou
 SIDE_SHARE = const(90)  # in Q8, of the columns ahead
 APART = const(80)  # in Q8, of an obstacle's rate: the most for a background well behind it
 BEHIND = const(400)  # or of the main surface's
+LOOSEST_SIGMA = const(700)  # and 1/16 of the rate; a looser obstacle rests on a few cells that have slid along an edge
 LEAST_AREA = const(4)  # in cells; a smaller obstacle needs twice the gain
 SIDE_FACTOR = const(32)  # in Q4; see `in_the_way`
 UNTIED_SHARE = const(40)  # in Q8
@@ -260,8 +261,9 @@ def explain(state: ptr32, zone: int, end: int) -> tuple[int, int]:
             layer, needed = zone + OBSTACLE, OBSTACLE_GAIN * STAY_SHARE >> 8 if had_obstacle else OBSTACLE_GAIN
             quarter = state[zone + COLUMNS] * SIDE_SHARE >> 8 if zone == HEADER_WORDS else 0
         gain, its_variance = find_layer(state, zone, end, layer, least, most, quarter)
+        loosest = min(LOOSEST_SIGMA + (abs(state[BEST + SURFACE_RATE]) >> 4), 1 << 14) if layers else 1 << 14
         area = (state[END_ROW] - state[FIRST_ROW]) * (state[END_COLUMN] - state[FIRST_COLUMN])
-        if gain >= (2 * needed if layers and area < LEAST_AREA else needed) and its_variance < UNSURE:
+        if gain >= (2 * needed if layers and area < LEAST_AREA else needed) and its_variance < loosest * loosest:
             copy_surface(state, layer, BEST)
             rate, variance, layers = state[layer + SURFACE_RATE], its_variance, layers + 1
             least = rate + (abs(rate) * SOONER >> 8)

@@ -56,7 +56,8 @@ AGILITY = const(27)  # in Q8: how much the speed may change in a frame
 LEAST_DRIFT = const(700)
 GATE = const(64)  # in Q8: this share of a surprise must be within one standard deviation
 ESTABLISHED = const(5)  # frames after which a lost obstacle is still expected,
-PATIENCE = const(4)  # for this many if something farther shows
+PATIENCE = const(4)  # for this many if something farther shows,
+BLIND_PATIENCE = const(15)  # and for this many if nothing does
 SLIDE_SIGMA = const(8)  # a slide passes for a rate, on a lever of 32 pixels
 MOST_DOUBT = const(64)  # in Q8, of a rate
 MAIN_SLACK = const(10)
@@ -89,10 +90,10 @@ def follow(state: ptr32, zone: int, rate: int, variance: int) -> None:
     elif (
         is_sure
         and state[zone + AGE] == ESTABLISHED
-        and (not variance or (rate < expected and state[zone + MISSES] < PATIENCE))
+        and state[zone + MISSES] < (PATIENCE * int(rate < expected) if variance else BLIND_PATIENCE)
     ):
         rate, variance = expected, doubt
-        state[zone + MISSES] = min(state[zone + MISSES] + 1, PATIENCE)
+        state[zone + MISSES] += 1
     else:
         state[zone + AGE], state[zone + MISSES] = 0, 0
     state[zone + RATE], state[zone + RATE_VARIANCE] = clamped(rate, MAX_RATE), min(variance, UNSURE)

@@ -8,8 +8,10 @@ import pytest
 import midge
 import midge_core
 from midge.sim.kinds import OBSTACLE_KINDS
-from midge.sim.obstacles import Drive
+from midge.sim.obstacles import Drive, furnished
+from midge.sim.room import Pose
 from tests.approaches import approach, estimates, noisy, save, table, view
+from tools.bench.inputs import unseen_photos
 from tools.bench.obstacles import VIEWS, footage_scores, midge_pipeline, read_scene, room_scores
 
 
@@ -40,6 +42,16 @@ def test_real_footage(shared, how):
     assert error <= {"as it is": 0.11, "mirrored": 0.15}.get(how, 0.1) and sure_and_wrong <= 0.05
     assert footage_scores("byu_can", how)[0] <= 0.05
     assert footage_scores("kitti_street", how)[2] <= 0.1
+
+
+@pytest.mark.parametrize("seed", [14, 20, 24])
+def test_a_few_cells_that_slide_along_an_edge_are_no_imminent_contact(shared, seed):
+    random, camera = np.random.default_rng(seed), midge.Camera.from_fov(60, 160, 120)
+    room, contact = furnished("box", 5, random, unseen_photos(640, 480)), midge.TimeToContact(fps=30, sectors=5)
+    for step in range(36):
+        wobble_rad = 0.017 * np.sin(np.multiply([0.25, 0.35, 0.2], step))
+        contact.update(room.view(camera, Pose(0, 0.3, (step + 1) * 0.7 / 30, *wobble_rad), random))
+        assert not (np.abs(contact.sectors_s) < 1).any()
 
 
 def patched(left, right):
