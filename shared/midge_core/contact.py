@@ -118,7 +118,7 @@ class TimeToContact:
             self._lose_surface()
             main, x, y, points = NOT_CLOSING, NAN, NAN, 0
         # With no flow, the camera's rotation is not known, and only a fast approach stands out from it.
-        if not model or (flow.state[INLIERS] and not points and flow.verdicts[0] * RATE_UNIT < FAST_RATE):
+        if not model or (not points and flow.verdicts[0] * RATE_UNIT < FAST_RATE):
             return self._report(UNKNOWN)
         per_s = 1e6 / (interval_us * self._surface.pace.stretch)
         closing, sigma = self._in_zone(0, main, per_s) if flow.is_wide else main

@@ -45,7 +45,8 @@ class ZonedFlow(OpticFlow):
     ) -> None:
         super().__init__(width, height, roi, weights, kernels)
         _, _, roi_width, roi_height = checked_roi(width, height, roi)
-        self.is_wide = 2 * roi_width > width and 2 * roi_height > height  # a smaller region is taken as one surface
+        is_central = 6 * abs(self.centre[0] - width / 2) < roi_width  # any other region is taken as one surface
+        self.is_wide = is_central and 2 * roi_width > width and 2 * roi_height > height
         grids = self._plan_zones(sectors)
         self.verdicts = words(len(grids) * k.VERDICT_WORDS + 1)
         for word in range(len(self.verdicts)):

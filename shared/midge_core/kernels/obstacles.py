@@ -82,7 +82,8 @@ def follow(state: ptr32, zone: int, rate: int, variance: int) -> None:
         doubt = min(times(doubt >> 4, state[INTERVAL]), UNSURE >> 4)
         doubt = (min(times(doubt, state[INTERVAL]), UNSURE >> 4) << 4) + squared(expected * AGILITY >> 8) + LEAST_DRIFT
     rate += times(rate, min(abs(rate) * (state[MEMORY] - 256) >> 12, 1 << 13)) * (1 - 2 * int(rate < 0))
-    is_sure = state[zone + IS_APART] & int(doubt > 0) & int(squared(expected) > 9 * (doubt >> 4) << 4)
+    is_sure = int(doubt > 0) & int(squared(expected >> 3) > 9 * (doubt >> 6)) & int(expected < MAX_RATE)
+    is_sure &= state[zone + IS_APART] | int(expected > TOO_FAST)  # a wall this near runs out of texture and light
     if variance and doubt and squared((rate - expected) * GATE >> 8) < doubt + variance:
         share = quotient(doubt, doubt + variance, 14, 0)
         rate, variance = expected + times(rate - expected, share), times(variance, share) + 1
@@ -112,7 +113,8 @@ def honest_variance(state: ptr32, zone: int) -> int:
 def verdict(state: ptr32, zone: int, rate: int, variance: int) -> int:
     """The variance to report, given what this frame's cells showed."""
     if not state[HAS_FIT]:
-        is_borne_out = int(state[zone + AGE] == ESTABLISHED) & int(state[zone + MISSES] == 0)
+        is_near = int(state[zone + RATE] > TOO_FAST)
+        is_borne_out = int(state[zone + AGE] == ESTABLISHED) & (int(state[zone + MISSES] == 0) | is_near)
         state[zone + AGE] *= is_borne_out
         return state[zone + RATE_VARIANCE] * is_borne_out
     if state[zone + MISSES]:

@@ -282,7 +282,7 @@ def test_a_heap_in_pieces_is_mended_by_starting_the_firmware_afresh(flashed_pico
         repl.reset()
         repl.launch("import midge_board; held = [bytearray(30_000) for _ in range(4)]; midge_board.serve()")
     with midge.connect(pico.port) as board:
-        assert board.info.free_bytes < 70_000
+        assert board.info.free_bytes < 320 * 240
         board.start(None, protocol.CORNERS, struct.pack(protocol.CORNERS_SETTINGS, 320, 240, *TRAINED))
         assert board.feed(bytes(100), [0]) == b""
 
