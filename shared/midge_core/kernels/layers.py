@@ -58,7 +58,6 @@ SEEDS = const(5)  # the zone's last two layers, the untied surface, the main one
 ROUNDS = const(2)
 SETTLED_BITS = const(5)  # a fit that changes the rate by less needs no second round
 FAINT_GAIN = const(130)  # a seed with less would not become a layer
-FIT_CUTOFF = const(128)
 LOWEST_TOP = const(7)  # in half pixels below the horizon; a flatter thing cannot be told from the floor
 LOW_SHARE = const(128)  # in Q8: how much the rows below the middle third count
 BACKGROUND_GAIN = const(240)
@@ -208,7 +207,7 @@ def choose_seed(state: ptr32, zone: int, least: int, most: int, quarter: int, fi
     return best
 
 
-def find_layer(state: ptr32, zone: int, end: int, layer: int, least: int, most: int, quarter: int) -> tuple[int, int]:
+def find_layer(state: ptr32, zone: int, end: int, least: int, most: int, quarter: int) -> tuple[int, int]:
     """Make BEST the best surface whose rate is over `least`. Returns its gain, and its rate's variance.
 
     The untied surface is fitted here too, in a round before the first, so that `refit` is inlined only once.
@@ -226,7 +225,7 @@ def find_layer(state: ptr32, zone: int, end: int, layer: int, least: int, most: 
         else:
             break
         rate = state[surface + SURFACE_RATE]
-        variance = refit(state, zone, surface, slide, FIT_CUTOFF)
+        variance = refit(state, zone, surface, slide)
         if not refined and abs(state[BEST + SURFACE_RATE] - rate) < abs(rate) >> SETTLED_BITS:
             break
     return best if state[BEST + SURFACE_RATE] > least else 0, variance
@@ -260,7 +259,7 @@ def explain(state: ptr32, zone: int, end: int) -> tuple[int, int]:
             charge_layer(state, end, layer)
             layer, needed = zone + OBSTACLE, OBSTACLE_GAIN * STAY_SHARE >> 8 if had_obstacle else OBSTACLE_GAIN
             quarter = state[zone + COLUMNS] * SIDE_SHARE >> 8 if zone == HEADER_WORDS else 0
-        gain, its_variance = find_layer(state, zone, end, layer, least, most, quarter)
+        gain, its_variance = find_layer(state, zone, end, least, most, quarter)
         loosest = min(LOOSEST_SIGMA + (abs(state[BEST + SURFACE_RATE]) >> 4), 1 << 14) if layers else 1 << 14
         area = (state[END_ROW] - state[FIRST_ROW]) * (state[END_COLUMN] - state[FIRST_COLUMN])
         if gain >= (2 * needed if layers and area < LEAST_AREA else needed) and its_variance < loosest * loosest:

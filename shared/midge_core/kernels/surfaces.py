@@ -36,6 +36,7 @@ FIRST_COLUMN = const(FIRST_ROW + 2)
 END_COLUMN = const(FIRST_ROW + 3)
 LEVER = const(64)  # in a fit, a slide is a rate on a lever of this many pixels
 UNSURE = const(1 << 28)  # as a variance
+FIT_CUTOFF = const(128)
 SLIDE_PULL = const(6)  # in Q8: how far a fit draws a slide toward 0, for a surface may move by itself
 SLIDE_DOUBT = const(20)  # in Q10 pixels: of the camera's rotation
 PIVOT_DOUBT = const(24)  # in Q4 pixels
@@ -57,7 +58,7 @@ def slide_cost(state: ptr32, surface: int) -> int:
     return min(quotient(squared_slide(state, surface), slide_variance(state, surface), 4, 5), UNTIED_COST)
 
 
-def refit(state: ptr32, zone: int, surface: int, variance: int, cutoff: int) -> int:
+def refit(state: ptr32, zone: int, surface: int, variance: int) -> int:
     """Fit a surface to the rectangle's cells, with Tukey's weights. Returns its rate's variance.
 
     `variance` is that of its slide, which is drawn toward 0.
@@ -69,10 +70,10 @@ def refit(state: ptr32, zone: int, surface: int, variance: int, cutoff: int) -> 
         first + (state[END_ROW] - state[FIRST_ROW]) * row_words,
         (state[END_COLUMN] - state[FIRST_COLUMN]) * SAMPLE_WORDS,
     )
-    total, row, per_cost = prior, first, quotient(1, cutoff, 14, 0)
+    total, row, per_cost = prior, first, quotient(1, FIT_CUTOFF, 14, 0)
     while row < end:
         for sample in range(row, row + span, SAMPLE_WORDS):
-            if state[sample + KNOWN_COST] >= 0 and state[sample + COST] < cutoff:
+            if state[sample + KNOWN_COST] >= 0 and state[sample + COST] < FIT_CUTOFF:
                 total += state[sample + SURE_XX] + state[sample + SURE_YY]
         row += row_words
     excess, row = excess_bits(total, 11), first
@@ -80,7 +81,7 @@ def refit(state: ptr32, zone: int, surface: int, variance: int, cutoff: int) -> 
     while row < end:
         for sample in range(row, row + span, SAMPLE_WORDS):
             if state[sample + KNOWN_COST] >= 0 and state[sample + COST] < min(
-                cutoff, state[sample + FLOOR_COST] + 2 * FLOOR_TOLL
+                FIT_CUTOFF, state[sample + FLOOR_COST] + 2 * FLOOR_TOLL
             ):
                 nearness = 128 - (max(state[sample + COST], 0) * per_cost >> 7)
                 add_sample(state, sample, nearness * nearness >> 9, excess, slide_u, slide_v, rate)

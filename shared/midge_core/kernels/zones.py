@@ -2,6 +2,7 @@
 
 A zone is a grid of cells in the middle of the working frame's height: the one ahead, and one for each sector. A rate
 is the share of its distance that a surface loses in one interval between frames, in Q18. Flow is in Q8 pixels.
+A cost is a squared error in variances, in Q4.
 """
 
 from midge_core.kernels.fixed_point import clamped, excess_bits, ratio, shifted
@@ -52,7 +53,6 @@ RATE_BITS = const(18)
 FLOW_BITS = const(8)
 MAX_RATE = const(1 << (RATE_BITS - 1))
 WEIGHT_BITS = const(4)  # a weight is the inverse of a flow's covariance in px², with a trace under 2^11
-COST_BITS = const(4)  # a cost is a squared error in variances
 MAX_ERROR = const(8 << FLOW_BITS)  # a product with a larger one could overflow
 MAX_COST = const(1 << 20)
 MAX_PIVOT_PX = const(64)
